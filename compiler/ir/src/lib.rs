@@ -1,0 +1,1 @@
+//! The generic SSA IR. Internal to amdc.
