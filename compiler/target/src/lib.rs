@@ -1,0 +1,8 @@
+//! The gfx processors as data, and the names that users give them. Internal to amdc.
+
+mod id;
+mod processor;
+
+pub use amdc_isa::{Generation, InstructionSet, Isa, WaveSize};
+pub use id::{Setting, Target, TargetError};
+pub use processor::{PROCESSORS, Processor};
