@@ -1,0 +1,65 @@
+//! How a command ends.
+
+use std::fmt::Display;
+use std::io::{self, Write};
+use std::path::Path;
+use std::process::ExitCode;
+
+/// The exit status of a command that did not succeed, from the least grave.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Exit {
+    /// The input was refused, or a check failed.
+    Refused = 1,
+    Usage = 2,
+    /// An internal error, or no daemon.
+    Internal = 3,
+}
+
+#[derive(Debug)]
+pub struct Failure {
+    exit: Option<Exit>,
+    message: Option<String>,
+}
+
+impl Failure {
+    pub fn refused(message: impl Display) -> Self {
+        Self { exit: Some(Exit::Refused), message: Some(message.to_string()) }
+    }
+
+    pub fn usage(message: impl Display) -> Self {
+        Self { exit: Some(Exit::Usage), message: Some(message.to_string()) }
+    }
+
+    pub fn internal(message: impl Display) -> Self {
+        Self { exit: Some(Exit::Internal), message: Some(message.to_string()) }
+    }
+
+    /// For a command that has printed its own errors.
+    pub fn reported(exit: Exit) -> Self {
+        Self { exit: Some(exit), message: None }
+    }
+
+    /// A file that could not be read, written or understood.
+    pub fn file(path: &Path, cause: impl Display) -> Self {
+        Self::refused(format_args!("{}: {cause}", path.display()))
+    }
+}
+
+/// For writes to standard output. A reader that has seen enough and closed the pipe is no failure.
+impl From<io::Error> for Failure {
+    fn from(error: io::Error) -> Self {
+        match error.kind() {
+            io::ErrorKind::BrokenPipe => Self { exit: None, message: None },
+            _ => Self::refused(error),
+        }
+    }
+}
+
+/// Reports a command's result, and gives the process its exit status.
+pub fn finish(result: Result<(), Failure>) -> ExitCode {
+    let Err(Failure { exit, message }) = result else { return ExitCode::SUCCESS };
+    if let Some(message) = message {
+        let _ = writeln!(io::stderr(), "error: {message}");
+    }
+    exit.map_or(ExitCode::SUCCESS, |exit| ExitCode::from(exit as u8))
+}
