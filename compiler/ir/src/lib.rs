@@ -1,1 +1,33 @@
-//! The generic SSA IR. Internal to amdc.
+//! The generic SSA IR: what the front ends make, and what `simplify` and `legalize` rewrite. Internal to amdc.
+//!
+//! A [`Body`] is immutable and flat. A pass reads one and makes the next with a [`Builder`].
+
+mod access;
+mod body;
+mod builder;
+pub mod cfg;
+mod context;
+mod diagnostic;
+mod finish;
+mod function;
+pub mod intrinsics;
+mod module;
+mod op;
+pub mod pod_bytes;
+mod predicate;
+mod print;
+mod types;
+
+pub use access::{Access, AtomicOp, FencedSpaces, Ordering, Scope};
+pub use body::{Block, Body, Flags, Inst, Tables, Value};
+pub use builder::Builder;
+pub use context::{Context, Inputs, Os, SymbolPlace};
+pub use diagnostic::{Diagnostic, Origin, Severity};
+pub use function::{Attributes, Convention, Denormals, FloatMode, InlineAsm, Param, ParamFlags, Signature, StackSlot};
+pub use module::{
+    DataRelocation, Definition, Function, Initializer, Interface, KernelArgument, KernelInfo, Linkage, Module, Symbol,
+    SymbolId, Variable, Visibility,
+};
+pub use op::{Effect, Op, Uniformity};
+pub use predicate::{FloatPredicate, IntPredicate};
+pub use types::{AddressSpace, Type};

@@ -1,0 +1,196 @@
+//! Orders, dominators and loops of a control-flow graph whose entry is block 0.
+
+use smallvec::SmallVec;
+
+use crate::{Block, Body};
+
+pub trait Graph {
+    fn block_count(&self) -> usize;
+    fn successors(&self, block: Block) -> &[Block];
+}
+
+impl Graph for Body {
+    fn block_count(&self) -> usize {
+        Body::block_count(self)
+    }
+
+    fn successors(&self, block: Block) -> &[Block] {
+        Body::successors(self, block)
+    }
+}
+
+/// The reachable blocks. Where the order is free, a block's first successor comes first.
+pub fn reverse_postorder(graph: &impl Graph) -> Vec<Block> {
+    let mut seen = vec![false; graph.block_count()];
+    let mut order = Vec::with_capacity(seen.len());
+    let mut stack = vec![(Block::ENTRY, graph.successors(Block::ENTRY).iter())];
+    seen[0] = true;
+    while let Some((block, successors)) = stack.last_mut() {
+        match successors.next_back() {
+            Some(&next) if !std::mem::replace(&mut seen[next.index()], true) => {
+                stack.push((next, graph.successors(next).iter()));
+            }
+            Some(_) => {}
+            None => {
+                order.push(*block);
+                stack.pop();
+            }
+        }
+    }
+    order.reverse();
+    order
+}
+
+/// The dominator tree, by Cooper, Harvey and Kennedy's "A Simple, Fast Dominance Algorithm".
+pub struct Dominators {
+    /// The reachable blocks in reverse postorder.
+    pub order: Vec<Block>,
+    /// The reachable predecessors of each block, once for each edge.
+    pub predecessors: Vec<SmallVec<[Block; 2]>>,
+    ranks: Vec<u32>,
+    parents: Vec<Block>,
+    /// Each block's number in a preorder walk of the tree, and how many blocks it dominates.
+    subtrees: Vec<(u32, u32)>,
+}
+
+impl Dominators {
+    pub fn new(graph: &impl Graph) -> Dominators {
+        let (order, count) = (reverse_postorder(graph), graph.block_count());
+        let mut tree = Dominators {
+            order: Vec::new(),
+            predecessors: vec![SmallVec::new(); count],
+            ranks: vec![u32::MAX; count],
+            parents: vec![Block::NONE; count],
+            subtrees: vec![(u32::MAX, 0); count],
+        };
+        for (rank, &block) in (0..).zip(&order) {
+            tree.ranks[block.index()] = rank;
+            graph.successors(block).iter().for_each(|next| tree.predecessors[next.index()].push(block));
+        }
+        tree.parents[0] = Block::ENTRY;
+        let mut changed = true;
+        while std::mem::take(&mut changed) {
+            for block in &order[1..] {
+                // Latest first: a chain of early exits then costs one step for each, not one walk.
+                let known = tree.predecessors[block.index()].iter().rev().copied();
+                let known = known.filter(|from| tree.parents[from.index()] != Block::NONE);
+                let parent = known.reduce(|a, b| tree.common(a, b)).unwrap_or(Block::ENTRY);
+                changed |= std::mem::replace(&mut tree.parents[block.index()], parent) != parent;
+            }
+        }
+        tree.order = order;
+        tree.number_subtrees();
+        tree
+    }
+
+    fn number_subtrees(&mut self) {
+        for &block in self.order.iter().rev() {
+            self.subtrees[block.index()].1 += 1;
+            if let Some(parent) = self.parent(block) {
+                self.subtrees[parent.index()].1 += self.subtrees[block.index()].1;
+            }
+        }
+        let mut next_free = vec![1; self.parents.len()];
+        self.subtrees[0].0 = 0;
+        for block in &self.order[1..] {
+            let (parent, size) = (self.parents[block.index()].index(), self.subtrees[block.index()].1);
+            self.subtrees[block.index()].0 = next_free[parent];
+            next_free[block.index()] = next_free[parent] + 1;
+            next_free[parent] += size;
+        }
+    }
+
+    /// The nearest block that dominates both.
+    pub fn common(&self, mut a: Block, mut b: Block) -> Block {
+        while a != b {
+            let later = if self.ranks[a.index()] > self.ranks[b.index()] { &mut a } else { &mut b };
+            *later = self.parents[later.index()];
+        }
+        a
+    }
+
+    /// The immediate dominator; the entry and unreachable blocks have none.
+    pub fn parent(&self, block: Block) -> Option<Block> {
+        Some(self.parents[block.index()]).filter(|&parent| parent != Block::NONE && parent != block)
+    }
+
+    pub fn is_reachable(&self, block: Block) -> bool {
+        self.ranks[block.index()] != u32::MAX
+    }
+
+    /// A reachable block dominates itself.
+    pub fn dominates(&self, dominator: Block, block: Block) -> bool {
+        let (first, size) = self.subtrees[dominator.index()];
+        self.subtrees[block.index()].0.wrapping_sub(first) < size
+    }
+
+    /// The tree in preorder, with siblings in reverse postorder. In a reducible graph only back edges lead backwards.
+    pub fn preorder(&self) -> Vec<Block> {
+        let mut blocks = self.order.clone();
+        self.order.iter().for_each(|&block| blocks[self.subtrees[block.index()].0 as usize] = block);
+        blocks
+    }
+
+    /// Whether every cycle has a single entry.
+    pub fn is_reducible(&self) -> bool {
+        self.order.iter().all(|&to| {
+            let mut sources = self.predecessors[to.index()].iter();
+            sources.all(|&from| self.ranks[from.index()] < self.ranks[to.index()] || self.dominates(to, from))
+        })
+    }
+}
+
+/// The natural loops, each named by its header.
+pub struct Loops {
+    innermost: Vec<Block>,
+    parents: Vec<Block>,
+}
+
+impl Loops {
+    pub fn new(dominators: &Dominators) -> Loops {
+        let count = dominators.predecessors.len();
+        let mut loops = Loops { innermost: vec![Block::NONE; count], parents: vec![Block::NONE; count] };
+        // A union-find forest that collapses each finished loop into its header.
+        let mut collapsed: Vec<Block> = (0..count as u32).map(Block).collect();
+        let mut pending: Vec<Block> = Vec::new();
+        for &header in dominators.order.iter().rev() {
+            let sources = dominators.predecessors[header.index()].iter();
+            pending.extend(sources.filter(|&&from| dominators.dominates(header, from)));
+            if !pending.is_empty() {
+                loops.innermost[header.index()] = header;
+            }
+            while let Some(mut block) = pending.pop() {
+                while collapsed[block.index()] != block {
+                    collapsed[block.index()] = collapsed[collapsed[block.index()].index()];
+                    block = collapsed[block.index()];
+                }
+                if block != header {
+                    collapsed[block.index()] = header;
+                    let table = if loops.is_header(block) { &mut loops.parents } else { &mut loops.innermost };
+                    table[block.index()] = header;
+                    pending.extend_from_slice(&dominators.predecessors[block.index()]);
+                }
+            }
+        }
+        loops
+    }
+
+    pub fn is_header(&self, block: Block) -> bool {
+        self.innermost[block.index()] == block
+    }
+
+    /// The header of the smallest loop that holds the block.
+    pub fn innermost(&self, block: Block) -> Option<Block> {
+        Some(self.innermost[block.index()]).filter(|&header| header != Block::NONE)
+    }
+
+    /// The header of the loop around this one.
+    pub fn parent(&self, header: Block) -> Option<Block> {
+        Some(self.parents[header.index()]).filter(|&parent| parent != Block::NONE)
+    }
+
+    /// The headers of the loops that hold the block, from the inside out.
+    pub fn around(&self, block: Block) -> impl Iterator<Item = Block> {
+        std::iter::successors(self.innermost(block), |&header| self.parent(header))
+    }
+}

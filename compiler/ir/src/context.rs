@@ -1,0 +1,75 @@
+//! All that a function's later stages know of its module. `resolve` makes one for each function.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, PartialEq, Eq, Hash, Debug, Default, Serialize, Deserialize)]
+pub struct Context {
+    pub os: Os,
+    pub code_object_version: u8,
+    /// An entry for each symbol in the table beside the body.
+    pub symbols: Vec<SymbolPlace>,
+    /// The implicit inputs that the functions it calls use, directly or not; all of them if a callee is unknown.
+    /// The code generator finds the function's own.
+    pub callee_inputs: Inputs,
+    /// The largest work-group that can run the function.
+    pub max_workgroup_size: u32,
+    /// The LDS that static variables take, if the function asks for it with `groupstaticsize`; otherwise 0.
+    pub group_static_size: u32,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug, Default, Serialize, Deserialize)]
+pub enum Os {
+    Hsa,
+    Pal,
+    Mesa,
+    #[default]
+    None,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug, Serialize, Deserialize)]
+pub enum SymbolPlace {
+    /// At this address in LDS or GDS.
+    Fixed(u32),
+    /// In this code object, so at a fixed distance from the code.
+    Relative,
+    /// Perhaps elsewhere: its address is in the global offset table.
+    Indirect,
+}
+
+bitflags::bitflags! {
+    /// Values that the hardware gives a kernel on request, and that callers hand down to functions.
+    #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug, Default, Serialize, Deserialize)]
+    pub struct Inputs: u16 {
+        const DISPATCH_PTR = 1;
+        const QUEUE_PTR = 1 << 1;
+        const KERNARG_PTR = 1 << 2;
+        const IMPLICIT_ARG_PTR = 1 << 3;
+        const DISPATCH_ID = 1 << 4;
+        const WORKGROUP_ID_X = 1 << 5;
+        const WORKGROUP_ID_Y = 1 << 6;
+        const WORKGROUP_ID_Z = 1 << 7;
+        const WORKITEM_ID_X = 1 << 8;
+        const WORKITEM_ID_Y = 1 << 9;
+        const WORKITEM_ID_Z = 1 << 10;
+        /// A cast between flat and local or private addresses, for which some targets need further inputs.
+        const APERTURES = 1 << 11;
+    }
+}
+
+impl Inputs {
+    /// The input that an instruction reads, if any.
+    pub fn read_by(inst: &crate::Inst) -> Inputs {
+        use crate::Op;
+        match inst.op {
+            Op::DispatchPtr => Inputs::DISPATCH_PTR,
+            Op::QueuePtr => Inputs::QUEUE_PTR,
+            Op::KernargPtr => Inputs::KERNARG_PTR,
+            Op::ImplicitArgPtr => Inputs::IMPLICIT_ARG_PTR,
+            Op::DispatchId => Inputs::DISPATCH_ID,
+            Op::WorkgroupId => Inputs::from_bits_truncate(Inputs::WORKGROUP_ID_X.bits() << inst.imm),
+            Op::WorkItemId => Inputs::from_bits_truncate(Inputs::WORKITEM_ID_X.bits() << inst.imm),
+            Op::AddrSpaceCast | Op::IsShared | Op::IsPrivate | Op::Aperture => Inputs::APERTURES,
+            _ => Inputs::empty(),
+        }
+    }
+}

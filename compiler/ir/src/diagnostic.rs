@@ -1,0 +1,67 @@
+//! Why a stage gave no result.
+
+use serde::{Deserialize, Serialize};
+
+/// The byte offset in the source file of what an instruction came from.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub struct Origin(pub u32);
+
+impl Origin {
+    pub const UNKNOWN: Origin = Origin(u32::MAX);
+}
+
+impl Default for Origin {
+    fn default() -> Origin {
+        Origin::UNKNOWN
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Debug, Serialize, Deserialize)]
+pub enum Severity {
+    /// The input breaks a rule of its language.
+    Invalid,
+    /// The input is right, but amdc or the target cannot do it.
+    Unsupported,
+    /// The input is past a stated limit.
+    TooLarge,
+    /// A fault of amdc's.
+    Internal,
+}
+
+/// Origins are in no digest, so equal bodies from different files share results. A cached failure therefore has no
+/// origin to trust: to place it, run the function's stages again from a fresh parse.
+#[derive(Clone, PartialEq, Eq, Debug, thiserror::Error, Serialize, Deserialize)]
+#[error("{message}")]
+pub struct Diagnostic {
+    pub severity: Severity,
+    pub message: String,
+    #[serde(skip)]
+    pub origin: Origin,
+}
+
+impl Diagnostic {
+    pub fn new(severity: Severity, message: impl Into<String>) -> Diagnostic {
+        Diagnostic { severity, message: message.into(), origin: Origin::UNKNOWN }
+    }
+
+    pub fn invalid(message: impl Into<String>) -> Diagnostic {
+        Diagnostic::new(Severity::Invalid, message)
+    }
+
+    pub fn unsupported(message: impl Into<String>) -> Diagnostic {
+        Diagnostic::new(Severity::Unsupported, message)
+    }
+
+    pub fn too_large(message: impl Into<String>) -> Diagnostic {
+        Diagnostic::new(Severity::TooLarge, message)
+    }
+
+    pub fn internal(message: impl Into<String>) -> Diagnostic {
+        Diagnostic::new(Severity::Internal, message)
+    }
+
+    #[must_use]
+    pub fn at(self, origin: Origin) -> Diagnostic {
+        Diagnostic { origin, ..self }
+    }
+}

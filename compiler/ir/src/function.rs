@@ -1,0 +1,131 @@
+//! What a body says about its function beside the instructions.
+
+use serde::{Deserialize, Serialize};
+
+use crate::Type;
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug, Default, Serialize, Deserialize)]
+pub enum Convention {
+    /// Also `fastcc` and `coldcc`.
+    #[default]
+    C,
+    Gfx,
+    Kernel,
+    Compute,
+    Pixel,
+    Vertex,
+    Geometry,
+    Hull,
+    Export,
+    Local,
+    Chain,
+    ChainPreserve,
+}
+
+impl Convention {
+    /// Whether the hardware starts the function.
+    pub fn is_entry(self) -> bool {
+        !matches!(self, Self::C | Self::Gfx | Self::Chain | Self::ChainPreserve)
+    }
+
+    pub fn is_shader(self) -> bool {
+        !matches!(self, Self::C | Self::Gfx | Self::Kernel)
+    }
+}
+
+/// Aggregates are flattened: each scalar or vector in one is a parameter or a result of its own.
+#[derive(Clone, PartialEq, Eq, Hash, Debug, Default, Serialize, Deserialize)]
+pub struct Signature {
+    pub convention: Convention,
+    pub params: Vec<Param>,
+    pub results: Vec<Param>,
+    /// For a kernel, the size of its explicit arguments.
+    pub kernarg_bytes: u32,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug, Default, Serialize, Deserialize)]
+pub struct Param {
+    pub ty: Type,
+    pub flags: ParamFlags,
+    /// For a kernel, where among the explicit arguments the value lies, or with `BYREF` what it points to.
+    pub kernarg_offset: u32,
+    /// With `BYVAL` or `BYREF`, the size of what it points to.
+    pub pointee_bytes: u32,
+    /// For a pointer, the alignment of what it points to.
+    pub align_log2: u8,
+}
+
+bitflags::bitflags! {
+    #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug, Default, Serialize, Deserialize)]
+    pub struct ParamFlags: u16 {
+        const INREG = 1;
+        const ZEROEXT = 1 << 1;
+        const SIGNEXT = 1 << 2;
+        const BYVAL = 1 << 3;
+        const BYREF = 1 << 4;
+        const NOALIAS = 1 << 5;
+        const READONLY = 1 << 6;
+        /// Shaders return floats in VGPRs and integers in SGPRs.
+        const FLOAT = 1 << 7;
+        const BFLOAT = 1 << 8;
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug, Default, Serialize, Deserialize)]
+pub enum Denormals {
+    #[default]
+    Keep,
+    Flush,
+    /// Whatever the caller set.
+    Dynamic,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug, Serialize, Deserialize)]
+pub struct FloatMode {
+    pub single: Denormals,
+    pub half_and_double: Denormals,
+    /// Off by default in shaders.
+    pub ieee: bool,
+    pub dx10_clamp: bool,
+}
+
+impl Default for FloatMode {
+    fn default() -> FloatMode {
+        FloatMode { single: Denormals::Keep, half_and_double: Denormals::Keep, ieee: true, dx10_clamp: true }
+    }
+}
+
+/// The function attributes that affect code. Front ends turn fast-math attributes into instruction flags.
+#[derive(Clone, PartialEq, Eq, Hash, Debug, Default, Serialize, Deserialize)]
+pub struct Attributes {
+    pub float_mode: FloatMode,
+    /// The least and greatest number of work-items in a group.
+    pub flat_workgroup_size: Option<(u32, u32)>,
+    pub required_workgroup_size: Option<[u32; 3]>,
+    /// The least waves per SIMD that the register count must allow, and the most that are useful (0: no bound).
+    pub waves_per_eu: Option<(u32, u32)>,
+    pub max_vgprs: Option<u32>,
+    pub max_sgprs: Option<u32>,
+    /// From `target-features`.
+    pub wave_size: Option<u8>,
+    pub always_inline: bool,
+    pub no_inline: bool,
+    /// `InitialPSInputAddr`: pixel shader inputs that take registers even if unused.
+    pub initial_ps_inputs: u32,
+    /// The high half of every 32-bit constant address.
+    pub constant32_high_bits: u32,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Debug, Serialize, Deserialize)]
+pub struct StackSlot {
+    pub bytes: u32,
+    pub align: u32,
+}
+
+#[derive(Clone, PartialEq, Eq, Debug, Serialize, Deserialize)]
+pub struct InlineAsm {
+    pub template: String,
+    /// LLVM's constraint string.
+    pub constraints: String,
+    pub results: Vec<Type>,
+}

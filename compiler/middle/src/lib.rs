@@ -1,0 +1,1 @@
+//! The stages that work on the generic IR: `simplify`, `resolve` and `legalize`. Internal to amdc.
