@@ -1,4 +1,62 @@
-//! The client library of amdc, and its command line.
+//! The client library of amdc, a caching compiler back end for AMD GPUs.
+//!
+//! ```no_run
+//! use amdc_client::{Client, Home, Job};
+//!
+//! let mut client = Client::connect_or_start(&Home::from_env()?, "amdc".as_ref())?;
+//! let jobs = [Job::file("saxpy.ll").targets(["gfx1030", "gfx1100"])];
+//! for result in client.compile(&jobs) {
+//!     let (_index, response) = result?;
+//!     for output in &response.outputs {
+//!         std::fs::write(format!("saxpy-{}.{}", output.target, output.extension), &output.content)?;
+//!     }
+//! }
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! Calls block. From asynchronous code, use the generated client in `amdc-proto`.
 
 #[doc(hidden)]
 pub mod cli;
+mod client;
+mod job;
+mod unix;
+
+pub use amdc_proto::v1::{
+    CacheCheck, CacheStatus, CompileResponse, DaemonStatus, Diagnostic, DiagnosticKind, Language, Options, Output,
+    StageCount,
+};
+pub use client::{Batch, Client};
+pub use job::Job;
+pub use unix::Home;
+
+/// Why a call failed as a whole. A fault in one source file is a [`Diagnostic`] in its response instead.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    #[error("no daemon is running")]
+    NotRunning,
+    #[error("cannot start the daemon: {0}")]
+    Start(String),
+    #[error("cannot reach the daemon: {0}")]
+    Connection(String),
+    /// The request names an unknown target, or an option that is not valid.
+    #[error("{0}")]
+    InvalidRequest(String),
+    #[error("the daemon runs another build of the compiler")]
+    OtherCompiler,
+    #[error("the daemon failed: {0}")]
+    Daemon(String),
+}
+
+impl From<tonic::Status> for Error {
+    fn from(status: tonic::Status) -> Self {
+        let message = status.message().to_owned();
+        match status.code() {
+            tonic::Code::InvalidArgument => Self::InvalidRequest(message),
+            tonic::Code::FailedPrecondition => Self::OtherCompiler,
+            tonic::Code::Unavailable | tonic::Code::Unknown | tonic::Code::Cancelled => Self::Connection(message),
+            _ => Self::Daemon(message),
+        }
+    }
+}

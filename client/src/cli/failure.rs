@@ -43,6 +43,20 @@ impl Failure {
     pub fn file(path: &Path, cause: impl Display) -> Self {
         Self::refused(format_args!("{}: {cause}", path.display()))
     }
+
+    pub(super) fn exit(&self) -> Option<Exit> {
+        self.exit
+    }
+
+    pub(super) fn message(&self) -> Option<&str> {
+        self.message.as_deref()
+    }
+
+    pub(super) fn print(&self) {
+        if let Some(message) = &self.message {
+            let _ = writeln!(io::stderr(), "error: {message}");
+        }
+    }
 }
 
 /// For writes to standard output. A reader that has seen enough and closed the pipe is no failure.
@@ -57,9 +71,16 @@ impl From<io::Error> for Failure {
 
 /// Reports a command's result, and gives the process its exit status.
 pub fn finish(result: Result<(), Failure>) -> ExitCode {
-    let Err(Failure { exit, message }) = result else { return ExitCode::SUCCESS };
-    if let Some(message) = message {
-        let _ = writeln!(io::stderr(), "error: {message}");
+    let Err(failure) = result else { return ExitCode::SUCCESS };
+    failure.print();
+    failure.exit.map_or(ExitCode::SUCCESS, |exit| ExitCode::from(exit as u8))
+}
+
+impl From<crate::Error> for Failure {
+    fn from(error: crate::Error) -> Self {
+        match error {
+            crate::Error::InvalidRequest(_) => Self::usage(error),
+            _ => Self::internal(error),
+        }
     }
-    exit.map_or(ExitCode::SUCCESS, |exit| ExitCode::from(exit as u8))
 }

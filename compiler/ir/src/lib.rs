@@ -25,8 +25,8 @@ pub use context::{Context, Inputs, Os, SymbolPlace};
 pub use diagnostic::{Diagnostic, Origin, Severity};
 pub use function::{Attributes, Convention, Denormals, FloatMode, InlineAsm, Param, ParamFlags, Signature, StackSlot};
 pub use module::{
-    DataRelocation, Definition, Function, Initializer, Interface, KernelArgument, KernelInfo, Linkage, Module, Symbol,
-    SymbolId, Variable, Visibility,
+    DataRelocation, Definition, Function, HiddenArguments, Initializer, Interface, KernelArgument, KernelInfo, Linkage,
+    Module, Symbol, SymbolId, Variable, Visibility,
 };
 pub use op::{Effect, Op, Uniformity};
 pub use predicate::{FloatPredicate, IntPredicate};

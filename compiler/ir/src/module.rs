@@ -26,9 +26,11 @@ pub struct Function {
 
 #[derive(Clone, PartialEq, Debug, Default, Serialize, Deserialize)]
 pub struct Interface {
-    pub os: Os,
+    /// From the file's triple, if it has one.
+    pub os: Option<Os>,
     pub code_object_version: Option<u8>,
     pub opencl_version: Option<(u32, u32)>,
+    pub printf_formats: Vec<String>,
     pub symbols: Vec<Symbol>,
 }
 
@@ -37,6 +39,8 @@ pub struct Symbol {
     pub name: String,
     pub linkage: Linkage,
     pub visibility: Visibility,
+    /// Stays in the object even if it is internal and unused.
+    pub is_retained: bool,
     pub definition: Definition,
 }
 
@@ -60,9 +64,14 @@ pub enum Definition {
     Function {
         index: Option<u32>,
         convention: Convention,
-        kernel: Option<KernelInfo>,
+        kernel: Option<Box<KernelInfo>>,
     },
     Variable(Variable),
+    /// Another name for a place in a function or variable. Bodies and initializers refer to that directly.
+    Alias {
+        target: SymbolId,
+        offset: i64,
+    },
 }
 
 #[derive(Clone, PartialEq, Debug, Serialize, Deserialize)]
@@ -98,12 +107,45 @@ pub struct DataRelocation {
 #[derive(Clone, PartialEq, Debug, Default, Serialize, Deserialize)]
 pub struct KernelInfo {
     pub arguments: Vec<KernelArgument>,
+    /// The hidden arguments that the source has not ruled out.
+    pub hidden: HiddenArguments,
+    pub hidden_bytes: u32,
+    pub max_workgroup_size: u32,
+    pub required_workgroup_size: Option<[u32; 3]>,
+    pub workgroup_size_hint: Option<[u32; 3]>,
+    pub max_workgroups: [Option<u32>; 3],
+    pub has_uniform_workgroups: bool,
+    pub vector_type_hint: Option<String>,
 }
 
+bitflags::bitflags! {
+    #[derive(Clone, Copy, PartialEq, Eq, Debug, Default, Serialize, Deserialize)]
+    pub struct HiddenArguments: u8 {
+        /// The block as a whole, with the grid's sizes and offsets.
+        const BLOCK = 1;
+        const HOSTCALL_BUFFER = 1 << 1;
+        const MULTIGRID_SYNC = 1 << 2;
+        const HEAP = 1 << 3;
+        const DEFAULT_QUEUE = 1 << 4;
+        const COMPLETION_ACTION = 1 << 5;
+        const QUEUE_PTR = 1 << 6;
+    }
+}
+
+/// The strings are OpenCL's, and empty where the source gives none.
 #[derive(Clone, PartialEq, Debug, Default, Serialize, Deserialize)]
 pub struct KernelArgument {
     pub offset: u32,
     pub bytes: u32,
     pub align: u32,
     pub pointer_to: Option<AddressSpace>,
+    pub pointee_align: u32,
+    /// For a pointer that nothing else aliases.
+    pub is_only_read: bool,
+    pub is_only_written: bool,
+    pub name: String,
+    pub type_name: String,
+    pub base_type_name: String,
+    pub access_qualifier: String,
+    pub type_qualifiers: String,
 }

@@ -1,0 +1,187 @@
+//! Tells the user how a batch goes: progress, diagnostics, and a summary as a line or as JSON.
+
+use std::io::{self, IsTerminal, Write};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
+use indicatif::{ProgressBar, ProgressStyle};
+use serde_json::{Value, json};
+
+use super::{Exit, Failure};
+use crate::{CompileResponse, Diagnostic, DiagnosticKind, StageCount};
+
+/// Work that ends sooner than this shows no progress bar.
+const PROGRESS_DELAY: Duration = Duration::from_millis(300);
+
+pub struct Report {
+    started: Instant,
+    file_count: usize,
+    finished: usize,
+    failed: usize,
+    outputs: usize,
+    stages: Vec<StageCount>,
+    exit: Option<Exit>,
+    progress: Option<ProgressBar>,
+    /// Each file's entry, in the order of the command line.
+    json: Option<Vec<Value>>,
+}
+
+impl Report {
+    pub fn new(file_count: usize, json: bool) -> Self {
+        Self {
+            started: Instant::now(),
+            file_count,
+            finished: 0,
+            failed: 0,
+            outputs: 0,
+            stages: Vec::new(),
+            exit: None,
+            progress: None,
+            json: json.then(|| vec![Value::Null; file_count]),
+        }
+    }
+
+    pub fn add(
+        &mut self,
+        index: usize,
+        file: &Path,
+        response: &CompileResponse,
+        written: Result<Vec<PathBuf>, Failure>,
+    ) {
+        let (paths, write_failure) = written.map_or_else(|failure| (Vec::new(), Some(failure)), |paths| (paths, None));
+        let exit = exit_of(response).max(write_failure.as_ref().and_then(Failure::exit));
+        self.exit = self.exit.max(exit);
+        self.finished += 1;
+        self.failed += usize::from(exit.is_some());
+        self.outputs += paths.len();
+        for count in &response.stages {
+            match self.stages.iter_mut().find(|total| total.stage == count.stage) {
+                Some(total) => {
+                    total.computed += count.computed;
+                    total.reused += count.reused;
+                }
+                None => self.stages.push(count.clone()),
+            }
+        }
+        if let Some(entries) = &mut self.json {
+            let outputs = (response.outputs.iter().zip(&paths)).map(|(output, path)| {
+                json!({"target": output.target, "path": path.to_string_lossy(), "size": output.content.len()})
+            });
+            let mut diagnostics: Vec<_> = response.diagnostics.iter().map(diagnostic_json).collect();
+            let write_message = write_failure.as_ref().and_then(Failure::message);
+            diagnostics.extend(write_message.map(|message| json!({"kind": "output", "message": message})));
+            entries[index] = json!({
+                "file": file.to_string_lossy(),
+                "ok": exit.is_none(),
+                "outputs": outputs.collect::<Vec<_>>(),
+                "diagnostics": diagnostics,
+                "stages": stages_json(&response.stages),
+            });
+        }
+        if exit.is_some() {
+            let print = || {
+                print_diagnostics(file, response);
+                write_failure.iter().for_each(Failure::print);
+            };
+            self.progress.as_ref().map_or_else(print, |bar| bar.suspend(print));
+        }
+        self.show_progress();
+    }
+
+    fn show_progress(&mut self) {
+        if self.progress.is_none() && self.started.elapsed() > PROGRESS_DELAY && io::stderr().is_terminal() {
+            let style = ProgressStyle::with_template("[{bar:40}] {pos}/{len} files, {eta} left");
+            let style = style.expect("the template is valid").progress_chars("=> ");
+            self.progress = Some(ProgressBar::new(self.file_count as u64).with_style(style));
+        }
+        if let Some(bar) = &self.progress {
+            bar.set_position(self.finished as u64);
+        }
+    }
+
+    pub fn finish(self) -> Result<(), Failure> {
+        if let Some(bar) = &self.progress {
+            bar.finish_and_clear();
+        }
+        let printed = match &self.json {
+            Some(files) => {
+                let report = json!({"ok": self.exit.is_none(), "files": files, "stages": stages_json(&self.stages)});
+                io::stdout().write_all(format!("{report:#}\n").as_bytes())
+            }
+            None => io::stderr().write_all(self.summary().as_bytes()),
+        };
+        self.exit.map_or_else(|| Ok(printed?), |exit| Err(Failure::reported(exit)))
+    }
+
+    fn summary(&self) -> String {
+        let counted = |count: usize, noun: &str| format!("{count} {noun}{}", if count == 1 { "" } else { "s" });
+        let list = |count: fn(&StageCount) -> u64| {
+            let stages = self.stages.iter().filter(|stage| count(stage) > 0);
+            let parts: Vec<_> = stages.map(|stage| format!("{} {}", count(stage), stage.stage)).collect();
+            if parts.is_empty() { "nothing".to_owned() } else { parts.join(", ") }
+        };
+        format!(
+            "{} from {}{} in {:.3} s; computed {}; reused {}\n",
+            counted(self.outputs, "output"),
+            counted(self.file_count, "file"),
+            if self.failed > 0 { format!(" ({} failed)", self.failed) } else { String::new() },
+            self.started.elapsed().as_secs_f64(),
+            list(|stage| stage.computed),
+            list(|stage| stage.reused),
+        )
+    }
+}
+
+pub fn exit_of(response: &CompileResponse) -> Option<Exit> {
+    let exit = |kind| if kind == DiagnosticKind::Internal { Exit::Internal } else { Exit::Refused };
+    response.diagnostics.iter().map(|diagnostic| exit(diagnostic.kind())).max()
+}
+
+pub fn stages_json(stages: &[StageCount]) -> Value {
+    stages.iter().map(|count| (&count.stage, json!({"computed": count.computed, "reused": count.reused}))).collect()
+}
+
+fn diagnostic_json(diagnostic: &Diagnostic) -> Value {
+    let kind = diagnostic.kind().as_str_name().trim_start_matches("DIAGNOSTIC_KIND_").to_ascii_lowercase();
+    let has_position = diagnostic.line > 0;
+    json!({
+        "kind": kind,
+        "message": diagnostic.message,
+        "line": has_position.then_some(diagnostic.line),
+        "column": has_position.then_some(diagnostic.column),
+        "source_line": has_position.then_some(&diagnostic.source_line),
+        "function": (!diagnostic.function.is_empty()).then_some(&diagnostic.function),
+        "targets": diagnostic.targets,
+    })
+}
+
+pub fn print_diagnostics(file: &Path, response: &CompileResponse) {
+    for diagnostic in &response.diagnostics {
+        let _ = writeln!(anstream::stderr(), "{}", render(&file.to_string_lossy(), diagnostic));
+    }
+}
+
+fn render(file: &str, diagnostic: &Diagnostic) -> String {
+    let Diagnostic { message, line, column, source_line, function, targets, .. } = diagnostic;
+    let is_internal = diagnostic.kind() == DiagnosticKind::Internal;
+    let mut title = if is_internal { format!("internal compiler error: {message}") } else { message.clone() };
+    let mut context = Vec::new();
+    context.extend((!function.is_empty()).then(|| format!("in `{function}`")));
+    context.extend((!targets.is_empty()).then(|| format!("for {}", targets.join(", "))));
+    if !context.is_empty() {
+        title += &format!(" ({})", context.join(" "));
+    }
+    let mut group = Group::with_title(Level::ERROR.primary_title(title));
+    if *line == 0 {
+        group = group.element(Origin::path(file));
+    } else {
+        // The origin is given apart, since a long line arrives cut and would give another column.
+        group = group.element(Origin::path(file).line(*line as usize).char_column(*column as usize));
+        let start = source_line.floor_char_boundary(diagnostic.source_line_offset as usize);
+        let word = source_line[start..].find([' ', '\t', ',', '(', ')']).unwrap_or(source_line.len() - start);
+        let marked = AnnotationKind::Primary.span(start..start + word);
+        group = group.element(Snippet::source(source_line).line_start(*line as usize).annotation(marked));
+    }
+    Renderer::styled().render(&[group])
+}

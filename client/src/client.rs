@@ -1,0 +1,206 @@
+//! A connection to a daemon.
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use amdc_proto::v1::compile_request::Source;
+use amdc_proto::v1::compiler_client::CompilerClient;
+use amdc_proto::v1::{CheckCacheRequest, ClearCacheRequest, CompileRequest, GetStatusRequest, ShutdownRequest};
+use bytes::Bytes;
+use hyper_util::rt::TokioIo;
+use tokio::runtime::Runtime;
+use tokio::sync::mpsc;
+use tokio_stream::wrappers::UnboundedReceiverStream;
+use tonic::Streaming;
+use tonic::transport::{Channel, Endpoint};
+
+use crate::{CacheCheck, CompileResponse, DaemonStatus, Error, Home, Job, unix};
+
+/// HTTP/2 flow control: wide enough that the daemon keeps sending while the caller writes files.
+const RECEIVE_WINDOW: u32 = 16 << 20;
+const FRAME_SIZE: u32 = 1 << 20;
+/// A batch stops reading ahead once it holds this much source.
+const READ_AHEAD_BYTES: usize = 64 << 20;
+
+/// A blocking connection to a daemon.
+pub struct Client {
+    stub: CompilerClient<Channel>,
+    runtime: Runtime,
+    required_compiler: String,
+    max_in_flight: usize,
+}
+
+impl Client {
+    /// Connects to the daemon of a cache directory, if one runs.
+    pub fn connect(home: &Home) -> Result<Self, Error> {
+        Self::over_socket(&home.socket())
+    }
+
+    /// Connects to the daemon of a cache directory. If none runs, starts `program`, an `amdc` binary, as that daemon.
+    pub fn connect_or_start(home: &Home, program: &Path) -> Result<Self, Error> {
+        match Self::connect(home) {
+            Err(Error::NotRunning) => home.start_daemon(program).and_then(|()| Self::connect(home)),
+            result => result,
+        }
+    }
+
+    /// Connects to `unix:PATH` or `http://HOST:PORT`.
+    pub fn connect_to(address: &str) -> Result<Self, Error> {
+        if let Some(path) = address.strip_prefix("unix:") {
+            return Self::over_socket(path.as_ref());
+        }
+        let endpoint = Endpoint::from_shared(address.to_owned()).map_err(connection_error)?;
+        Self::new(async { tuned(endpoint).connect_timeout(std::time::Duration::from_secs(10)).connect().await })
+    }
+
+    fn over_socket(path: &Path) -> Result<Self, Error> {
+        let mut stream = Some(unix::connect(path)?);
+        let connector = tower::service_fn(move |_| {
+            let stream = stream.take().ok_or_else(|| std::io::Error::other("the connection was lost"));
+            std::future::ready(stream.and_then(unix::into_async).map(TokioIo::new))
+        });
+        Self::new(async { tuned(Endpoint::from_static("http://amdc")).connect_with_connector(connector).await })
+    }
+
+    fn new(channel: impl Future<Output = Result<Channel, tonic::transport::Error>>) -> Result<Self, Error> {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(connection_error)?;
+        let channel = runtime.block_on(channel).map_err(connection_error)?;
+        let stub = CompilerClient::new(channel).max_decoding_message_size(usize::MAX);
+        Ok(Self { stub, runtime, required_compiler: String::new(), max_in_flight: 256 })
+    }
+
+    /// Makes batches fail with [`Error::OtherCompiler`] unless the daemon has this [`DaemonStatus::compiler`].
+    pub fn require_compiler(self, identity: &str) -> Self {
+        Self { required_compiler: identity.to_owned(), ..self }
+    }
+
+    /// Limits how many jobs of a batch the daemon is given at once.
+    pub fn max_in_flight(self, jobs: usize) -> Self {
+        Self { max_in_flight: jobs.max(1), ..self }
+    }
+
+    /// Compiles a batch. The iterator gives each job's index and response as it finishes, and ends after an error.
+    /// Dropping it cancels the rest.
+    pub fn compile<'a>(&'a mut self, jobs: &'a [Job]) -> Batch<'a> {
+        let (requests, receiver) = mpsc::unbounded_channel();
+        let call = Call::Unopened(receiver);
+        Batch { client: self, jobs, next_job: 0, in_flight: HashMap::new(), bytes_in_flight: 0, requests, call }
+    }
+
+    pub fn status(&mut self) -> Result<DaemonStatus, Error> {
+        Ok(self.runtime.block_on(self.stub.get_status(GetStatusRequest::default()))?.into_inner())
+    }
+
+    /// Reads the whole store, and removes what is damaged.
+    pub fn check_cache(&mut self) -> Result<CacheCheck, Error> {
+        Ok(self.runtime.block_on(self.stub.check_cache(CheckCacheRequest::default()))?.into_inner())
+    }
+
+    pub fn clear_cache(&mut self) -> Result<(), Error> {
+        self.runtime.block_on(self.stub.clear_cache(ClearCacheRequest::default()))?;
+        Ok(())
+    }
+
+    /// Asks the daemon to finish its work and exit. [`Home::stop_daemon`] also waits until it has.
+    pub fn shut_down(mut self) -> Result<(), Error> {
+        self.runtime.block_on(self.stub.shutdown(ShutdownRequest::default()))?;
+        Ok(())
+    }
+}
+
+fn tuned(endpoint: Endpoint) -> Endpoint {
+    endpoint
+        .initial_stream_window_size(RECEIVE_WINDOW)
+        .initial_connection_window_size(RECEIVE_WINDOW)
+        .max_frame_size(FRAME_SIZE)
+}
+
+fn connection_error(error: impl std::error::Error) -> Error {
+    let root = std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source()).last();
+    Error::Connection(root.map(ToString::to_string).unwrap_or_default())
+}
+
+/// The responses of [`Client::compile`].
+pub struct Batch<'a> {
+    client: &'a mut Client,
+    jobs: &'a [Job],
+    next_job: usize,
+    /// The unanswered requests, with their content in case the daemon asks for it.
+    in_flight: HashMap<u64, CompileRequest>,
+    bytes_in_flight: usize,
+    requests: mpsc::UnboundedSender<CompileRequest>,
+    call: Call,
+}
+
+enum Call {
+    Unopened(mpsc::UnboundedReceiver<CompileRequest>),
+    Open(Box<Streaming<CompileResponse>>),
+    Failed,
+}
+
+fn content(request: &CompileRequest) -> &[u8] {
+    match &request.source {
+        Some(Source::Content(content)) => content,
+        _ => &[],
+    }
+}
+
+impl Batch<'_> {
+    fn advance(&mut self) -> Result<Option<CompileResponse>, Error> {
+        while self.next_job < self.jobs.len()
+            && self.in_flight.len() < self.client.max_in_flight
+            && self.bytes_in_flight < READ_AHEAD_BYTES
+        {
+            self.next_job += 1;
+            let mut request = match self.jobs[self.next_job - 1].request(self.next_job - 1) {
+                Ok(request) => request,
+                Err(unreadable) => return Ok(Some(unreadable)),
+            };
+            request.required_compiler.clone_from(&self.client.required_compiler);
+            let mut by_digest = request.clone();
+            by_digest.source = Some(Source::Digest(Bytes::copy_from_slice(blake3::hash(content(&request)).as_bytes())));
+            // A send fails only once the call has ended, and then the next receive says why.
+            let _ = self.requests.send(by_digest);
+            self.bytes_in_flight += content(&request).len();
+            self.in_flight.insert(request.id, request);
+        }
+        while !self.in_flight.is_empty() {
+            let response = self.receive()?;
+            let unasked = || Error::Daemon("it answered a request that was not made".to_owned());
+            if !response.source_needed {
+                self.bytes_in_flight -= content(&self.in_flight.remove(&response.id).ok_or_else(unasked)?).len();
+                return Ok(Some(response));
+            }
+            let _ = self.requests.send(self.in_flight.get(&response.id).ok_or_else(unasked)?.clone());
+        }
+        Ok(None)
+    }
+
+    fn receive(&mut self) -> Result<CompileResponse, Error> {
+        let Client { stub, runtime, .. } = self.client;
+        let ended = || Error::Connection("it ended the call early".to_owned());
+        runtime.block_on(async {
+            let mut responses = match std::mem::replace(&mut self.call, Call::Failed) {
+                Call::Unopened(requests) => {
+                    Box::new(stub.compile(UnboundedReceiverStream::new(requests)).await?.into_inner())
+                }
+                Call::Open(responses) => responses,
+                Call::Failed => return Err(ended()),
+            };
+            let response = responses.message().await?.ok_or_else(ended)?;
+            self.call = Call::Open(responses);
+            Ok(response)
+        })
+    }
+}
+
+impl Iterator for Batch<'_> {
+    type Item = Result<(usize, CompileResponse), Error>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        if matches!(self.call, Call::Failed) {
+            return None;
+        }
+        Some(self.advance().transpose()?.map(|response| (response.id as usize, response)))
+    }
+}

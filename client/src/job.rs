@@ -1,0 +1,110 @@
+//! One source file, and what to make of it.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use amdc_proto::SOURCE_LIMIT;
+use amdc_proto::v1::CompileRequest;
+use amdc_proto::v1::compile_request::Source;
+use bytes::Bytes;
+
+use crate::{CompileResponse, Diagnostic, DiagnosticKind, Language, Options};
+
+/// A source file with its targets and options.
+#[derive(Debug, Clone)]
+pub struct Job {
+    input: Input,
+    language: Language,
+    targets: Vec<String>,
+    options: Options,
+}
+
+#[derive(Debug, Clone)]
+enum Input {
+    File(PathBuf),
+    Memory(Bytes),
+}
+
+impl Job {
+    /// The client reads the file when its turn comes; the daemon never sees the path. The extension gives the language.
+    pub fn file(path: impl Into<PathBuf>) -> Self {
+        let path = path.into();
+        let language = language_of(&path);
+        Self::new(Input::File(path)).language(language)
+    }
+
+    pub fn memory(content: impl Into<Vec<u8>>) -> Self {
+        Self::new(Input::Memory(content.into().into()))
+    }
+
+    fn new(input: Input) -> Self {
+        Self { input, language: Language::Unspecified, targets: Vec::new(), options: Options::default() }
+    }
+
+    pub fn language(self, language: Language) -> Self {
+        Self { language, ..self }
+    }
+
+    /// Processors, target ids, families or `all`.
+    pub fn targets(self, targets: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self { targets: targets.into_iter().map(Into::into).collect(), ..self }
+    }
+
+    pub fn options(self, options: Options) -> Self {
+        Self { options, ..self }
+    }
+
+    /// The request that carries the source, or the response for a source that cannot be read.
+    #[doc(hidden)]
+    pub fn request(&self, id: usize) -> Result<CompileRequest, CompileResponse> {
+        let content = self.read().map_err(|error| {
+            let mut diagnostic = Diagnostic::default();
+            let too_large = error.kind() == io::ErrorKind::FileTooLarge;
+            diagnostic.set_kind(if too_large { DiagnosticKind::TooLarge } else { DiagnosticKind::Invalid });
+            diagnostic.message = format!("cannot read the file: {error}");
+            let mut response = CompileResponse::default();
+            response.id = id as u64;
+            response.diagnostics.push(diagnostic);
+            response
+        })?;
+        let mut request = CompileRequest::default();
+        request.id = id as u64;
+        request.source = Some(Source::Content(content));
+        request.set_language(self.language);
+        request.targets.clone_from(&self.targets);
+        request.options = Some(self.options.clone());
+        Ok(request)
+    }
+
+    fn read(&self) -> io::Result<Bytes> {
+        let check = |size: u64| {
+            let cause = || format!("it is larger than the limit of {} MiB", SOURCE_LIMIT >> 20);
+            if size > SOURCE_LIMIT as u64 {
+                Err(io::Error::new(io::ErrorKind::FileTooLarge, cause()))
+            } else {
+                Ok(size)
+            }
+        };
+        let content = match &self.input {
+            Input::Memory(content) => content.clone(),
+            Input::File(path) => {
+                let file = File::open(path)?;
+                let mut content = Vec::with_capacity(check(file.metadata()?.len())? as usize + 1);
+                file.take(SOURCE_LIMIT as u64 + 1).read_to_end(&mut content)?;
+                content.into()
+            }
+        };
+        check(content.len() as u64).map(|_| content)
+    }
+}
+
+pub(crate) fn language_of(path: &Path) -> Language {
+    match path.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
+        Some("ll" | "bc") => Language::LlvmIr,
+        Some("mir") => Language::Mir,
+        Some("spv") => Language::Spirv,
+        Some("s" | "asm") => Language::Assembly,
+        _ => Language::Unspecified,
+    }
+}

@@ -1,0 +1,145 @@
+//! The attributes of functions and parameters that affect code.
+
+use amdc_ir::{Attributes, Convention, Denormals, Flags, FloatMode, ParamFlags};
+
+use crate::types::TypeId;
+use crate::{Result, invalid, unsupported};
+
+#[derive(Clone, Copy, Default)]
+pub struct ParamAttributes {
+    pub flags: ParamFlags,
+    pub is_write_only: bool,
+    pub align: Option<u64>,
+    /// The type in `byval(T)` or `byref(T)`.
+    pub pointee: Option<TypeId>,
+}
+
+impl ParamAttributes {
+    /// Notes an attribute that has no argument.
+    pub fn add(&mut self, name: &[u8]) {
+        match name {
+            b"inreg" => self.flags |= ParamFlags::INREG,
+            b"zeroext" => self.flags |= ParamFlags::ZEROEXT,
+            b"signext" => self.flags |= ParamFlags::SIGNEXT,
+            b"noalias" => self.flags |= ParamFlags::NOALIAS,
+            b"readonly" | b"readnone" => self.flags |= ParamFlags::READONLY,
+            b"writeonly" => self.is_write_only = true,
+            _ => {}
+        }
+    }
+}
+
+#[derive(Clone, Default)]
+pub struct FunctionAttributes {
+    pub always_inline: bool,
+    pub no_inline: bool,
+    pub strings: Vec<(String, String)>,
+}
+
+impl FunctionAttributes {
+    pub fn add(&mut self, name: &[u8]) {
+        self.always_inline |= name == b"alwaysinline";
+        self.no_inline |= name == b"noinline" || name == b"optnone";
+    }
+
+    pub fn merge(&mut self, other: &Self) {
+        self.always_inline |= other.always_inline;
+        self.no_inline |= other.no_inline;
+        self.strings.extend_from_slice(&other.strings);
+    }
+
+    pub fn get(&self, key: &str) -> Option<&str> {
+        self.strings.iter().rev().find(|(name, _)| name == key).map(|(_, value)| value.as_str())
+    }
+
+    pub fn is_true(&self, key: &str) -> bool {
+        self.get(key) == Some("true")
+    }
+
+    /// The numbers of an attribute such as `"1,256"`; none if it is absent.
+    pub fn numbers(&self, key: &str) -> Result<Vec<u32>> {
+        let number = |text: &str| match text.trim().strip_prefix("0x") {
+            Some(digits) => u32::from_str_radix(digits, 16),
+            None => text.trim().parse(),
+        };
+        let Some(text) = self.get(key) else { return Ok(Vec::new()) };
+        let numbers: std::result::Result<_, _> = text.split(',').map(number).collect();
+        numbers.or_else(|_| invalid(format!("the attribute \"{key}\" takes numbers, not \"{text}\"")))
+    }
+
+    pub fn number(&self, key: &str) -> Result<Option<u32>> {
+        Ok(self.numbers(key)?.first().copied())
+    }
+
+    /// The flags that every float operation of the function has.
+    pub fn float_flags(&self) -> Flags {
+        let flags = [
+            ("no-nans-fp-math", Flags::NO_NANS),
+            ("no-infs-fp-math", Flags::NO_INFS),
+            ("no-signed-zeros-fp-math", Flags::NO_SIGNED_ZEROS),
+        ];
+        flags.into_iter().filter(|(key, _)| self.is_true(key)).map(|(_, flag)| flag).collect()
+    }
+
+    pub fn to_ir(&self, convention: Convention, required_workgroup_size: Option<[u32; 3]>) -> Result<Attributes> {
+        let denormals = |key| {
+            self.get(key).map(|modes| match modes.split(',').next() {
+                Some("preserve-sign" | "positive-zero") => Denormals::Flush,
+                Some("dynamic") => Denormals::Dynamic,
+                _ => Denormals::Keep,
+            })
+        };
+        let general = denormals("denormal-fp-math").unwrap_or_default();
+        let features = self.get("target-features").unwrap_or_default().split(',');
+        let wave_size = features.filter_map(|feature| feature.strip_prefix("+wavefrontsize")?.parse().ok()).next_back();
+        let required_workgroup_size = required_workgroup_size.filter(|size| !size.contains(&0));
+        if required_workgroup_size.is_some_and(|size| size.into_iter().fold(1, u32::saturating_mul) > 1024) {
+            return unsupported("!reqd_work_group_size asks for more than 1024 work-items");
+        }
+        Ok(Attributes {
+            float_mode: FloatMode {
+                single: denormals("denormal-fp-math-f32").unwrap_or(general),
+                half_and_double: general,
+                ieee: self.get("amdgpu-ieee").map_or(!convention.is_shader(), |value| value == "true"),
+                dx10_clamp: self.get("amdgpu-dx10-clamp") != Some("false"),
+            },
+            // As in LLVM, a range that no hardware has is passed over.
+            flat_workgroup_size: match self.numbers("amdgpu-flat-work-group-size")?[..] {
+                [least, most] if 1 <= least && least <= most && most <= 1024 => Some((least, most)),
+                _ => None,
+            },
+            required_workgroup_size,
+            waves_per_eu: match self.numbers("amdgpu-waves-per-eu")?[..] {
+                [least] if least > 0 => Some((least, 0)),
+                [least, most] if least > 0 && (least <= most || most == 0) => Some((least, most)),
+                _ => None,
+            },
+            max_vgprs: self.number("amdgpu-num-vgpr")?.filter(|&count| count > 0),
+            max_sgprs: self.number("amdgpu-num-sgpr")?.filter(|&count| count > 0),
+            wave_size,
+            always_inline: self.always_inline && !self.no_inline,
+            no_inline: self.no_inline,
+            initial_ps_inputs: self.number("InitialPSInputAddr")?.unwrap_or(0),
+            constant32_high_bits: self.number("amdgpu-32bit-address-high-bits")?.unwrap_or(0),
+        })
+    }
+}
+
+/// The calling convention with this number in LLVM.
+pub fn convention_numbered(number: u64) -> Result<Convention> {
+    Ok(match number {
+        0 | 8 | 9 | 75 => Convention::C,
+        76 | 91 => Convention::Kernel,
+        87 => Convention::Vertex,
+        88 => Convention::Geometry,
+        89 => Convention::Pixel,
+        90 => Convention::Compute,
+        93 => Convention::Hull,
+        95 => Convention::Local,
+        96 => Convention::Export,
+        100 => Convention::Gfx,
+        104 => Convention::Chain,
+        105 => Convention::ChainPreserve,
+        _ => return unsupported(format!("calling convention {number} is not supported")),
+    })
+}

@@ -1,0 +1,399 @@
+//! LLVM's generic intrinsics. AMDGPU's own pass through as they are, and `legalize` checks them.
+
+use amdc_ir::{AddressSpace, Flags, FloatPredicate, IntPredicate, Op, Type};
+use smallvec::SmallVec;
+
+use super::{Call, Cast, Lowering, MemoryOperation, Operand, Values};
+use crate::types::{Class, Kind, TypeId};
+use crate::{Result, invalid, unsupported};
+
+/// How an intrinsic is lowered.
+#[derive(Clone, Copy, Debug)]
+pub enum Intrinsic {
+    /// With this many operands of the result's type.
+    Integer(Op, usize),
+    Float(Op, usize),
+    /// One integer, and a constant that makes a corner case poison, which gives this flag.
+    IntegerWithPoison(Op, Flags),
+    WithOverflow(Op, Op),
+    /// A float and an integer.
+    Scale(Op),
+    Frexp,
+    Modf,
+    SinCos,
+    IsFpClass,
+    Saturate(Op),
+    /// Rounds to a whole number, then converts to an integer.
+    RoundToInteger(Op),
+    ThreeWayCompare(IntPredicate),
+    Convert(Cast),
+    StrictCompare,
+    FromHalfBits,
+    ToHalfBits,
+    Reduce(Op),
+    Reverse,
+    InsertVector,
+    ExtractVector,
+    PointerMask,
+    Memory(Op),
+    Trap(Op),
+    StackSave,
+    StackRestore,
+    FirstArgument,
+    ObjectSize,
+    Zero,
+    /// A hint, without any effect on what the code does.
+    Ignored,
+    Target(Op, u64),
+    Unknown,
+}
+
+impl Intrinsic {
+    /// `name` is without its leading `llvm.`.
+    pub fn named(name: &str) -> Self {
+        if name.starts_with("amdgcn.") {
+            return amdc_ir::intrinsics::lookup(name).map_or(Self::Unknown, |(op, imm)| Self::Target(op, imm));
+        }
+        let is_type = |word: &str| {
+            let rest = word.trim_start_matches(['v', 'i', 'f', 'b', 'p']);
+            (rest.len() < word.len() && rest.starts_with(|next: char| next.is_ascii_digit())) || word.starts_with("sl_")
+        };
+        let mut stem = name.strip_prefix("experimental.constrained.").unwrap_or(name);
+        let is_constrained = stem.len() < name.len();
+        while let Some((shorter, _)) = stem.rsplit_once('.').filter(|&(_, last)| last != "fp16" && is_type(last)) {
+            stem = shorter;
+        }
+        Self::constrained(stem).filter(|_| is_constrained).unwrap_or_else(|| Self::generic(stem))
+    }
+
+    /// The intrinsics that stand for instructions. The hardware does not trap, so only the rounding mode matters.
+    fn constrained(stem: &str) -> Option<Self> {
+        Some(match stem {
+            "fadd" | "fsub" | "fmul" | "fdiv" | "frem" => Self::Float(Op::from_name(stem)?, 2),
+            "fptrunc" => Self::Convert(Cast::FpTrunc),
+            "fpext" => Self::Convert(Cast::FpExt),
+            "fptosi" => Self::Convert(Cast::FpToSi),
+            "fptoui" => Self::Convert(Cast::FpToUi),
+            "sitofp" => Self::Convert(Cast::SiToFp),
+            "uitofp" => Self::Convert(Cast::UiToFp),
+            "fcmp" | "fcmps" => Self::StrictCompare,
+            _ => return None,
+        })
+    }
+
+    fn generic(stem: &str) -> Self {
+        use Intrinsic::*;
+        let namesake = |make: fn(Op, usize) -> Self, count| Op::from_name(stem).map_or(Unknown, |op| make(op, count));
+        match stem {
+            "fabs" | "sqrt" | "canonicalize" | "floor" | "ceil" | "round" | "roundeven" | "sin" | "cos" => {
+                namesake(Float, 1)
+            }
+            "exp" | "exp2" | "exp10" | "log" | "log2" | "log10" => namesake(Float, 1),
+            "minnum" | "maxnum" | "minimum" | "maximum" | "minimumnum" | "maximumnum" | "copysign" | "pow" => {
+                namesake(Float, 2)
+            }
+            "fma" | "fmuladd" => namesake(Float, 3),
+            "trunc" => Float(Op::FTrunc, 1),
+            "rint" | "nearbyint" => Float(Op::RoundEven, 1),
+            "ctpop" | "bswap" | "bitreverse" => namesake(Integer, 1),
+            "smin" | "smax" | "umin" | "umax" => namesake(Integer, 2),
+            "uadd.sat" | "sadd.sat" | "usub.sat" | "ssub.sat" | "ushl.sat" | "sshl.sat" => namesake(Integer, 2),
+            "fshl" | "fshr" => namesake(Integer, 3),
+            "ctlz" => IntegerWithPoison(Op::Ctlz, Flags::ZERO_IS_POISON),
+            "cttz" => IntegerWithPoison(Op::Cttz, Flags::ZERO_IS_POISON),
+            "abs" => IntegerWithPoison(Op::Abs, Flags::empty()),
+            "uadd.with.overflow" => WithOverflow(Op::Add, Op::UAddOverflow),
+            "sadd.with.overflow" => WithOverflow(Op::Add, Op::SAddOverflow),
+            "usub.with.overflow" => WithOverflow(Op::Sub, Op::USubOverflow),
+            "ssub.with.overflow" => WithOverflow(Op::Sub, Op::SSubOverflow),
+            "umul.with.overflow" => WithOverflow(Op::Mul, Op::UMulOverflow),
+            "smul.with.overflow" => WithOverflow(Op::Mul, Op::SMulOverflow),
+            "ldexp" => Scale(Op::Ldexp),
+            "powi" => Scale(Op::PowI),
+            "frexp" => Frexp,
+            "modf" => Modf,
+            "sincos" => SinCos,
+            "is.fpclass" => IsFpClass,
+            "fptosi.sat" => Saturate(Op::FpToSiSat),
+            "fptoui.sat" => Saturate(Op::FpToUiSat),
+            "lrint" | "llrint" => RoundToInteger(Op::RoundEven),
+            "lround" | "llround" => RoundToInteger(Op::Round),
+            "ucmp" => ThreeWayCompare(IntPredicate::Ult),
+            "scmp" => ThreeWayCompare(IntPredicate::Slt),
+            "fptrunc.round" => Convert(Cast::FpTrunc),
+            "convert.from.fp16" => FromHalfBits,
+            "convert.to.fp16" => ToHalfBits,
+            "vector.reduce.fmin" => Reduce(Op::MinNum),
+            "vector.reduce.fmax" => Reduce(Op::MaxNum),
+            "vector.reduce.fminimum" => Reduce(Op::Minimum),
+            "vector.reduce.fmaximum" => Reduce(Op::Maximum),
+            "vector.reverse" => Reverse,
+            "vector.insert" => InsertVector,
+            "vector.extract" => ExtractVector,
+            "ptrmask" => PointerMask,
+            "memcpy" | "memcpy.inline" => Memory(Op::MemCopy),
+            "memmove" => Memory(Op::MemMove),
+            "memset" | "memset.inline" => Memory(Op::MemSet),
+            "trap" | "ubsantrap" => Trap(Op::Trap),
+            "debugtrap" => Trap(Op::DebugTrap),
+            "stacksave" => StackSave,
+            "stackrestore" => StackRestore,
+            "expect" | "expect.with.probability" | "ssa.copy" | "arithmetic.fence" | "annotation" => FirstArgument,
+            "launder.invariant.group" | "strip.invariant.group" | "ptr.annotation" => FirstArgument,
+            "objectsize" => ObjectSize,
+            "is.constant" => Zero,
+            "lifetime.start" | "lifetime.end" | "invariant.start" | "invariant.end" | "assume" | "prefetch" => Ignored,
+            "experimental.noalias.scope.decl" | "donothing" | "sideeffect" | "var.annotation" | "fake.use" => Ignored,
+            _ if stem.starts_with("dbg.") || stem.starts_with("experimental.convergence.") => Ignored,
+            _ => match stem.strip_prefix("vector.reduce.") {
+                Some(
+                    name @ ("add" | "mul" | "and" | "or" | "xor" | "smin" | "smax" | "umin" | "umax" | "fadd" | "fmul"),
+                ) => Op::from_name(name).map_or(Unknown, Reduce),
+                _ => Unknown,
+            },
+        }
+    }
+}
+
+impl Lowering<'_> {
+    pub(super) fn intrinsic(&mut self, intrinsic: Intrinsic, name: &str, ty: TypeId, call: &Call) -> Result<Operand> {
+        use Intrinsic::*;
+        let flags = call.flags - (Flags::TAIL_CALL | Flags::MUST_TAIL_CALL | Flags::NO_INLINE);
+        let operands: SmallVec<[Operand; 4]> = call.arguments.iter().map(|argument| argument.operand).collect();
+        let is_directed = |mode: &&String| mode.starts_with("round.") && !matches!(&mode[6..], "tonearest" | "dynamic");
+        if let Some(mode) = call.metadata_strings.iter().find(is_directed) {
+            return unsupported(format!("@{name} is not supported with {mode}"));
+        }
+        let result = match (intrinsic, &operands[..]) {
+            (Float(op, count), _) if operands.len() == count => {
+                self.float_operation(op, flags, &operands, call.attachments.fpmath)?
+            }
+            (Integer(op, count), _) if operands.len() == count => {
+                self.integer_operation(op, Flags::empty(), &operands)?
+            }
+            (Target(op, imm), _) => {
+                let class_is = |class| {
+                    let mut types = operands.iter().map(|operand| operand.ty).chain([ty]);
+                    types.any(|ty| self.unit.types.class(ty) == class)
+                };
+                let mut flags = flags | call.attachments.flags;
+                flags.set(Flags::BFLOAT, class_is(Class::Bfloat));
+                if class_is(Class::Float) {
+                    flags |= self.float_flags;
+                }
+                self.push_call(op, ty, Values::new(), call, imm, flags)?
+            }
+            (IntegerWithPoison(op, flag), &[value, is_poison]) => self.integer_operation(
+                op,
+                if self.immediate(is_poison)? != 0 { flag } else { Flags::empty() },
+                &[value],
+            )?,
+            (WithOverflow(op, overflow), &[a, b]) => {
+                let value = self.integer_binary(op, Flags::empty(), a, b)?;
+                let overflows = self.test(overflow, a.ty, &[a.value, b.value], 0, Flags::empty());
+                self.pair(value, overflows)?
+            }
+            (Scale(op), &[base, exponent]) => {
+                let (input, exponent_type) = (self.float_input(base)?, self.expect_class(exponent.ty, Class::Int)?);
+                let (ir, mut exponent) = (self.builder.ty(input), exponent.value);
+                if !exponent_type.is_vector() {
+                    exponent = self.splat(ir.with_element(exponent_type), exponent);
+                } else if ir.with_element(exponent_type) != exponent_type {
+                    return mismatch(name);
+                }
+                let value = self.builder.push(op, ir, &[input, exponent], 0, flags | self.float_flags);
+                self.float_output(base.ty, value)
+            }
+            (Frexp, &[value]) => {
+                let fraction = self.float_operation(Op::FrexpFraction, flags, &[value], None)?;
+                let exponent_type = self.unit.types.member(ty, 1)?.0;
+                let exponent = self.float_to_integer(Op::FrexpExponent, value, exponent_type)?;
+                self.pair(fraction, exponent)?
+            }
+            (Modf, &[value]) => {
+                let whole = self.float_operation(Op::FTrunc, flags, &[value], None)?;
+                let rest = self.float_operation(Op::FSub, flags, &[value, whole], None)?;
+                let is_whole = self.compare_floats(FloatPredicate::Oeq, flags, value, whole)?;
+                let zero = Operand { ty: value.ty, value: self.splat_constant(self.ir(value.ty), 0) };
+                let rest = self.select(flags, is_whole, zero, rest)?;
+                let rest = self.float_operation(Op::CopySign, flags, &[rest, value], None)?;
+                self.pair(rest, whole)?
+            }
+            (SinCos, &[angle]) => {
+                let sine = self.float_operation(Op::Sin, flags, &[angle], None)?;
+                let cosine = self.float_operation(Op::Cos, flags, &[angle], None)?;
+                self.pair(sine, cosine)?
+            }
+            (IsFpClass, &[value, mask]) => {
+                let (input, mask) = (self.float_input(value)?, self.immediate(mask)?);
+                self.test(Op::IsFpClass, value.ty, &[input], mask & 0x3ff, Flags::empty())
+            }
+            (Saturate(op), &[value]) => self.float_to_integer(op, value, ty)?,
+            (RoundToInteger(op), &[value]) => {
+                let whole = self.float_operation(op, flags, &[value], None)?;
+                self.cast(Cast::FpToSi, Flags::empty(), whole, ty)?
+            }
+            (ThreeWayCompare(less), &[a, b]) => {
+                let (below, above) = (self.compare_integers(less, a, b)?, self.compare_integers(less, b, a)?);
+                let below = self.cast(Cast::SExt, Flags::empty(), below, ty)?;
+                let above = self.cast(Cast::ZExt, Flags::empty(), above, ty)?;
+                self.integer_binary(Op::Or, Flags::empty(), below, above)?
+            }
+            (Convert(cast), &[value]) => self.cast(cast, Flags::empty(), value, ty)?,
+            (StrictCompare, &[a, b]) => {
+                let named = |predicate: &FloatPredicate| {
+                    call.metadata_strings
+                        .first()
+                        .is_some_and(|name| name.eq_ignore_ascii_case(&format!("{predicate:?}")))
+                };
+                let Some(predicate) = (0..16).map(FloatPredicate::from_imm).find(named) else { return mismatch(name) };
+                self.compare_floats(predicate, flags, a, b)?
+            }
+            (FromHalfBits, &[bits]) => {
+                let half = self.cast(Cast::Bitcast, Flags::empty(), bits, TypeId::HALF)?;
+                self.cast(Cast::FpExt, Flags::empty(), half, ty)?
+            }
+            (ToHalfBits, &[value]) => {
+                Operand { ty: TypeId::I16, ..self.cast(Cast::FpTrunc, flags, value, TypeId::HALF)? }
+            }
+            (Reduce(op @ (Op::FAdd | Op::FMul)), &[start, vector]) => self.reduce(op, flags, Some(start), vector)?,
+            (Reduce(op), &[vector]) if !matches!(op, Op::FAdd | Op::FMul) => self.reduce(op, flags, None, vector)?,
+            (Reverse, &[vector]) => {
+                let lanes = self.lanes(vector)?;
+                self.vector_of(vector.ty, &lanes.into_iter().rev().collect::<Values>())
+            }
+            (InsertVector, &[vector, part, start]) => {
+                self.unit.types.expect(self.unit.types.element(vector.ty), self.unit.types.element(part.ty))?;
+                let (mut lanes, part, start) =
+                    (self.lanes(vector)?, self.lanes(part)?, self.immediate(start)? as usize);
+                let Some(place) = lanes.get_mut(start..start.saturating_add(part.len())) else { return mismatch(name) };
+                place.copy_from_slice(&part);
+                self.vector_of(vector.ty, &lanes)
+            }
+            (ExtractVector, &[vector, start]) => {
+                self.unit.types.expect(self.expect_vector(ty)?, self.unit.types.element(vector.ty))?;
+                let (lanes, start) = (self.lanes(vector)?, self.immediate(start)? as usize);
+                let Some(part) = lanes.get(start..start.saturating_add(self.ir(ty).lanes() as usize)) else {
+                    return mismatch(name);
+                };
+                self.vector_of(ty, part)
+            }
+            (PointerMask, &[pointer, mask]) => self.mask_pointer(pointer, mask)?,
+            (Memory(op), &[destination, source, length, is_volatile]) => {
+                self.expect_scalar(length.ty, Class::Int)?;
+                let align_of = |index: usize| call.arguments[index].attributes.align.unwrap_or(1);
+                let align = if op == Op::MemSet {
+                    self.unit.types.expect(TypeId::I8, source.ty).map(|()| align_of(0))?
+                } else {
+                    self.expect_scalar(source.ty, Class::Pointer).map(|_| align_of(0).min(align_of(1)))?
+                };
+                let is_volatile = self.immediate(is_volatile)? != 0;
+                let operation = MemoryOperation { is_volatile, align: Some(align), ..MemoryOperation::default() };
+                let (access, flags) = self.access(destination, TypeId::I8, &operation)?;
+                self.builder.push(
+                    op,
+                    Type::VOID,
+                    &[destination.value, source.value, length.value],
+                    access.to_imm(),
+                    flags,
+                );
+                Operand::VOID
+            }
+            (Trap(op), _) => {
+                self.builder.op(op, Type::VOID, &[]);
+                Operand::VOID
+            }
+            (StackSave, []) => {
+                let ty = self.unit.types.pointer(AddressSpace::Private as u32);
+                Operand { ty, value: self.builder.op(Op::StackSave, self.ir(ty), &[]) }
+            }
+            (StackRestore, &[pointer]) if self.ir(pointer.ty) == Type::pointer(AddressSpace::Private) => {
+                self.builder.op(Op::StackRestore, Type::VOID, &[pointer.value]);
+                Operand::VOID
+            }
+            (FirstArgument, &[first, ..]) => first,
+            (ObjectSize, &[_, least, ..]) => {
+                let (ir, unknown) = (self.expect_scalar(ty, Class::Int)?, self.immediate(least)?.wrapping_sub(1));
+                Operand { ty, value: self.builder.constant(ir, unknown) }
+            }
+            (Zero | Ignored, _) => self.each_leaf(ty, |this, leaf| this.splat_constant(this.ir(leaf), 0))?,
+            (Unknown, _) => return unsupported(format!("the intrinsic @{name} is not supported")),
+            _ => return mismatch(name),
+        };
+        if result.ty == ty { Ok(result) } else { mismatch(name) }
+    }
+
+    fn integer_operation(&mut self, op: Op, flags: Flags, operands: &[Operand]) -> Result<Operand> {
+        let ty = operands[0].ty;
+        let ir = self.expect_class(ty, Class::Int)?;
+        operands.iter().try_for_each(|operand| self.unit.types.expect(ty, operand.ty))?;
+        if op == Op::BSwap && !ir.element_bits().is_multiple_of(16) {
+            return self.unit.types.refuse("an even number of bytes", ty);
+        }
+        let args: Values = operands.iter().map(|operand| operand.value).collect();
+        Ok(Operand { ty, value: self.builder.push(op, ir, &args, 0, flags) })
+    }
+
+    fn float_to_integer(&mut self, op: Op, operand: Operand, ty: TypeId) -> Result<Operand> {
+        let (input, ir) = (self.float_input(operand)?, self.expect_class(ty, Class::Int)?);
+        if self.ir(operand.ty).with_element(ir) != ir {
+            return self.unit.types.refuse("as many integers as floats", ty);
+        }
+        Ok(Operand { ty, value: self.builder.op(op, ir, &[input]) })
+    }
+
+    fn immediate(&self, operand: Operand) -> Result<u64> {
+        self.expect_scalar(operand.ty, Class::Int)?;
+        self.known_bits(operand.value).map_or_else(|| invalid("this intrinsic needs a constant argument"), Ok)
+    }
+
+    fn pair(&mut self, first: Operand, second: Operand) -> Result<Operand> {
+        let ty = self.unit.types.intern(Kind::Struct { fields: [first.ty, second.ty].into(), packed: false });
+        self.pack(ty, &[first.value, second.value])
+    }
+
+    fn lanes(&mut self, vector: Operand) -> Result<Values> {
+        self.expect_vector(vector.ty)?;
+        Ok((0..self.ir(vector.ty).lanes()).map(|lane| self.lane(vector.value, lane)).collect())
+    }
+
+    fn vector_of(&mut self, ty: TypeId, lanes: &[amdc_ir::Value]) -> Operand {
+        Operand { ty, value: self.builder.op(Op::BuildVector, self.ir(ty), lanes) }
+    }
+
+    /// In order, as float reductions without `reassoc` require.
+    fn reduce(&mut self, op: Op, flags: Flags, start: Option<Operand>, vector: Operand) -> Result<Operand> {
+        let ty = self.expect_vector(vector.ty)?;
+        let is_float = matches!(op, Op::FAdd | Op::FMul | Op::MinNum | Op::MaxNum | Op::Minimum | Op::Maximum);
+        let mut terms = start.into_iter().chain(self.lanes(vector)?.into_iter().map(|value| Operand { ty, value }));
+        let first = terms.next().unwrap_or(Operand::VOID);
+        terms.try_fold(first, |sum, term| match is_float {
+            true => self.float_operation(op, flags, &[sum, term], None),
+            false => self.integer_binary(op, Flags::empty(), sum, term),
+        })
+    }
+
+    /// The mask covers the low bits of the pointer; any above it are kept.
+    fn mask_pointer(&mut self, pointer: Operand, mask: Operand) -> Result<Operand> {
+        let (ir, mask_type) = (self.expect_class(pointer.ty, Class::Pointer)?, self.expect_class(mask.ty, Class::Int)?);
+        if ir.with_element(mask_type) != mask_type || mask_type.element_bits() > ir.element_bits() {
+            return self.unit.types.refuse("a mask as wide as the pointer's index", mask.ty);
+        }
+        let wide = ir.with_element(Type::scalar(ir.element_bits()));
+        let bits = self.bitcast(pointer.value, wide);
+        let masked = if wide == mask_type {
+            self.builder.op(Op::And, wide, &[bits, mask.value])
+        } else {
+            let low = self.resize(bits, mask_type.element_bits(), Op::ZExt);
+            let kept = self.builder.op(Op::And, mask_type, &[low, mask.value]);
+            let cleared = self.builder.op(Op::Xor, mask_type, &[low, kept]);
+            let cleared = self.resize(cleared, ir.element_bits(), Op::ZExt);
+            self.builder.op(Op::Xor, wide, &[bits, cleared])
+        };
+        Ok(Operand { ty: pointer.ty, value: self.bitcast(masked, ir) })
+    }
+}
+
+fn mismatch<T>(name: &str) -> Result<T> {
+    invalid(format!("the arguments or the result of this call do not suit @{name}"))
+}

@@ -1,0 +1,342 @@
+//! Checks LLVM instructions, whatever syntax they came in, and turns them into IR.
+//!
+//! Aggregates are flattened: such a value is a run of IR values in a pool, one for each scalar or vector in it.
+
+mod arithmetic;
+mod call;
+mod intrinsic;
+mod locals;
+mod memory;
+
+use amdc_ir::{
+    Block, Builder, Convention, Definition, Flags, Function, Inst, Op, Origin, SymbolId, Tables, Type, Value,
+};
+pub use arithmetic::Cast;
+pub use call::{Argument, Call, Callee};
+pub use intrinsic::Intrinsic;
+pub use locals::Local;
+pub use memory::{Atomicity, MemoryOperation};
+use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::SmallVec;
+
+use crate::constant::{Constant, Form};
+use crate::metadata::NodeId;
+use crate::types::{Class, TypeId};
+use crate::unit::{FunctionHeader, Unit};
+use crate::{Result, invalid, kernel, too_large, unsupported};
+
+/// What `fast` stands for.
+pub const FAST_MATH: Flags = Flags::NO_NANS
+    .union(Flags::NO_INFS)
+    .union(Flags::NO_SIGNED_ZEROS)
+    .union(Flags::RECIPROCAL)
+    .union(Flags::CONTRACT)
+    .union(Flags::APPROXIMATE)
+    .union(Flags::REASSOCIATE);
+
+/// An LLVM value.
+#[derive(Clone, Copy, Debug)]
+pub struct Operand {
+    pub ty: TypeId,
+    /// For an aggregate, where its leaves start in the pool.
+    pub value: Value,
+}
+
+impl Operand {
+    pub const VOID: Self = Self { ty: TypeId::VOID, value: Value(0) };
+}
+
+type Values = SmallVec<[Value; 8]>;
+
+pub struct Lowering<'u> {
+    pub unit: &'u mut Unit,
+    builder: Builder,
+    pool: Vec<Value>,
+    locals: locals::Locals,
+    symbol: SymbolId,
+    origin: Origin,
+    result: TypeId,
+    symbols: Vec<SymbolId>,
+    symbol_numbers: FxHashMap<SymbolId, u64>,
+    float_flags: Flags,
+    has_unsafe_atomics: bool,
+    /// The alias scopes that have a bit, and for each list of scopes its bits and whether all of them have one.
+    alias_scopes: SmallVec<[NodeId; 8]>,
+    scope_lists: FxHashMap<NodeId, (u8, bool)>,
+}
+
+impl<'u> Lowering<'u> {
+    /// Begins a function's body, and returns its parameters. `capacity` is a guess at the number of instructions.
+    pub fn new(unit: &'u mut Unit, header: &FunctionHeader, capacity: usize) -> Result<(Self, Vec<Operand>)> {
+        if header.is_variadic {
+            return unsupported("variadic functions are not supported");
+        }
+        let required_size =
+            header.attachment("reqd_work_group_size").and_then(|node| unit.metadata.three_numbers(node));
+        let attributes = header.attributes.to_ir(header.convention, required_size)?;
+        let (signature, arguments) = kernel::signature(unit, header)?;
+        let is_kernel = header.convention == Convention::Kernel;
+        let info = is_kernel.then(|| kernel::kernel_info(unit, header, &attributes, arguments)).transpose()?;
+        let number = unit.functions.len() as u32;
+        if let Some(Definition::Function { index, kernel, .. }) = unit.definition_mut(header.symbol) {
+            (*index, *kernel) = (Some(number), info.map(Box::new));
+        }
+        let mut lowering = Self {
+            origin: Origin(unit.globals[header.symbol.0 as usize].position as u32),
+            unit,
+            builder: Builder::new(Tables { signature, attributes, ..Tables::default() }, capacity),
+            pool: Vec::new(),
+            locals: locals::Locals::new(capacity),
+            symbol: header.symbol,
+            result: header.result,
+            symbols: Vec::new(),
+            symbol_numbers: FxHashMap::default(),
+            float_flags: header.attributes.float_flags(),
+            has_unsafe_atomics: header.attributes.is_true("amdgpu-unsafe-fp-atomics"),
+            alias_scopes: SmallVec::new(),
+            scope_lists: FxHashMap::default(),
+        };
+        lowering.builder.set_origin(lowering.origin);
+        let mut numbers = 0..;
+        let mut next = |lowering: &mut Self, _| lowering.builder.param(numbers.next().unwrap_or_default());
+        let parameters = header.parameters.iter().map(|parameter| lowering.each_leaf(parameter.ty, &mut next));
+        let parameters = parameters.collect::<Result<_>>()?;
+        Ok((lowering, parameters))
+    }
+
+    /// Checks the function as a whole, and adds it to the unit. `name_at` words the name that stands at a position.
+    pub fn finish(mut self, name_at: &dyn Fn(usize) -> String) -> Result<()> {
+        let order = self.check_locals(name_at)?;
+        self.check_budget()?;
+        self.unit.value_budget -= self.builder.value_count() + self.pool.len();
+        let body = self.builder.finish_in_order(&order);
+        self.unit.functions.push(Function { symbol: self.symbol, body, symbols: self.symbols, origin: self.origin });
+        Ok(())
+    }
+
+    #[inline]
+    pub fn begin_instruction(&mut self, position: usize) -> Result<()> {
+        self.builder.set_origin(Origin(position as u32));
+        self.check_budget()
+    }
+
+    #[inline]
+    fn check_budget(&self) -> Result<()> {
+        if self.builder.value_count() + self.pool.len() > self.unit.value_budget {
+            return too_large("the module's aggregates and vectors expand to too many values");
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn ir(&self, ty: TypeId) -> Type {
+        self.unit.types.ir(ty)
+    }
+
+    /// The IR type of an operand that must be of one class.
+    #[inline]
+    fn expect_class(&self, ty: TypeId, class: Class) -> Result<Type> {
+        if self.unit.types.class(ty) == class {
+            return Ok(self.ir(ty));
+        }
+        self.unit.types.refuse(if class == Class::Int { "an integer" } else { "a pointer" }, ty)
+    }
+
+    fn expect_scalar(&self, ty: TypeId, class: Class) -> Result<Type> {
+        let ir = self.expect_class(ty, class)?;
+        if ir.is_vector() { self.unit.types.refuse("a scalar", ty) } else { Ok(ir) }
+    }
+
+    fn leaves(&mut self, operand: Operand) -> Result<Values> {
+        if !self.ir(operand.ty).is_void() {
+            return Ok(Values::from_slice(&[operand.value]));
+        }
+        let count = self.unit.types.leaf_count(operand.ty)?;
+        Ok(Values::from_slice(&self.pool[operand.value.index()..][..count]))
+    }
+
+    fn pack(&mut self, ty: TypeId, leaves: &[Value]) -> Result<Operand> {
+        if !self.ir(ty).is_void() {
+            return Ok(Operand { ty, value: leaves[0] });
+        }
+        self.pool.extend_from_slice(leaves);
+        self.check_budget()?;
+        Ok(Operand { ty, value: Value((self.pool.len() - leaves.len()) as u32) })
+    }
+
+    /// A value of any type, made one leaf at a time.
+    #[inline]
+    fn each_leaf(&mut self, ty: TypeId, mut make: impl FnMut(&mut Self, TypeId) -> Value) -> Result<Operand> {
+        if !self.ir(ty).is_void() {
+            return Ok(Operand { ty, value: make(self, ty) });
+        }
+        let leaves: Values = self.unit.types.leaves(ty)?.iter().map(|leaf| make(self, leaf.ty)).collect();
+        self.pack(ty, &leaves)
+    }
+
+    /// A scalar, or a vector with the scalar in every lane.
+    fn splat(&mut self, ty: Type, scalar: Value) -> Value {
+        if !ty.is_vector() {
+            return scalar;
+        }
+        self.builder.op(Op::BuildVector, ty, &Values::from_elem(scalar, ty.lanes() as usize))
+    }
+
+    fn splat_constant(&mut self, ty: Type, bits: u64) -> Value {
+        let scalar = self.builder.constant(ty.element(), bits);
+        self.splat(ty, scalar)
+    }
+
+    /// The bits of a constant scalar, or of a vector with one constant in every lane.
+    fn known_bits(&self, value: Value) -> Option<u64> {
+        match (self.builder.inst(value).op, self.builder.args(value)) {
+            (Op::BuildVector, [first, rest @ ..]) if rest.iter().all(|lane| lane == first) => {
+                self.builder.inst(*first).constant()
+            }
+            _ => self.builder.inst(value).constant(),
+        }
+    }
+
+    /// For a scalar of up to 64 bits.
+    #[inline]
+    pub fn scalar_constant(&mut self, ty: TypeId, bits: u64) -> Operand {
+        Operand { ty, value: self.builder.constant(self.ir(ty), bits) }
+    }
+
+    pub fn constant(&mut self, constant: &Constant) -> Result<Operand> {
+        let (ty, ir) = (constant.ty, self.ir(constant.ty));
+        self.check_budget()?;
+        match &constant.form {
+            Form::Zero => self.each_leaf(ty, |this, leaf| this.splat_constant(this.ir(leaf), 0)),
+            Form::Undefined => self.each_leaf(ty, |this, leaf| this.builder.undef(this.ir(leaf))),
+            Form::Bits(bits) => Ok(self.scalar_constant(ty, *bits)),
+            Form::Wide(words) => Ok(Operand { ty, value: self.builder.wide_constant(ir, words) }),
+            Form::Bytes(bytes) => {
+                self.unit.types.leaf_count(ty)?;
+                let leaves: Values = bytes.iter().map(|&byte| self.builder.constant(Type::S8, byte.into())).collect();
+                self.pack(ty, &leaves)
+            }
+            Form::Splat(member) => {
+                let scalar = self.constant(member)?.value;
+                Ok(Operand { ty, value: self.splat(ir, scalar) })
+            }
+            Form::Members(members) => {
+                self.unit.types.leaf_count(ty)?;
+                let mut leaves = Values::new();
+                for member in members {
+                    let member = self.constant(member)?;
+                    leaves.extend(self.leaves(member)?);
+                }
+                if ir.is_vector() {
+                    return Ok(Operand { ty, value: self.builder.op(Op::BuildVector, ir, &leaves) });
+                }
+                self.pack(ty, &leaves)
+            }
+            Form::Symbol(symbol) => self.address_of(*symbol).and_then(|address| {
+                self.unit.types.expect(ty, address.ty)?;
+                Ok(address)
+            }),
+            Form::Cast(cast, operand) => {
+                let operand = self.constant(operand)?;
+                self.cast(*cast, Flags::empty(), operand, ty)
+            }
+            Form::Binary(op, operands) => {
+                let (a, b) = (self.constant(&operands[0])?, self.constant(&operands[1])?);
+                self.integer_binary(*op, Flags::empty(), a, b)
+            }
+            Form::Address(indexed, flags, operands) => {
+                let operands = operands.iter().map(|operand| self.constant(operand)).collect::<Result<Vec<_>>>()?;
+                let address = self.element_address(*flags, *indexed, operands[0], &operands[1..])?;
+                self.unit.types.expect(ty, address.ty).map(|()| address)
+            }
+        }
+    }
+
+    pub fn address_of(&mut self, symbol: SymbolId) -> Result<Operand> {
+        let ty = self.unit.types.pointer(self.unit.globals[symbol.0 as usize].space);
+        let (target, offset) = self.unit.follow_aliases(symbol)?;
+        let own_type = self.unit.types.pointer(self.unit.globals[target.0 as usize].space);
+        let number = *self.symbol_numbers.entry(target).or_insert_with(|| {
+            self.symbols.push(target);
+            self.symbols.len() as u64 - 1
+        });
+        let mut value = self.builder.push(Op::GlobalAddr, self.ir(own_type), &[], number, Flags::empty());
+        value = self.offset_pointer(value, offset, Flags::empty());
+        if self.ir(own_type) != self.ir(ty) {
+            value = self.builder.op(Op::AddrSpaceCast, self.ir(ty), &[value]);
+        }
+        Ok(Operand { ty, value })
+    }
+
+    /// The type of the member that `indices` lead to, and the number of leaves before it.
+    fn member(&mut self, mut ty: TypeId, indices: &[u64]) -> Result<(TypeId, usize)> {
+        let mut before = 0;
+        for &index in indices {
+            if !self.ir(ty).is_void() {
+                return self.unit.types.refuse("an array or a struct", ty);
+            }
+            let (member, _, leaves) = self.unit.types.member(ty, index)?;
+            (ty, before) = (member, before + leaves as usize);
+        }
+        Ok((ty, before))
+    }
+
+    pub fn extract_value(&mut self, aggregate: Operand, indices: &[u64]) -> Result<Operand> {
+        let (ty, before) = self.member(aggregate.ty, indices)?;
+        let start = aggregate.value.index() + before;
+        Ok(Operand { ty, value: if self.ir(ty).is_void() { Value(start as u32) } else { self.pool[start] } })
+    }
+
+    pub fn insert_value(&mut self, aggregate: Operand, member: Operand, indices: &[u64]) -> Result<Operand> {
+        let (ty, before) = self.member(aggregate.ty, indices)?;
+        self.unit.types.expect(ty, member.ty)?;
+        let (mut leaves, new) = (self.leaves(aggregate)?, self.leaves(member)?);
+        leaves[before..][..new.len()].copy_from_slice(&new);
+        self.pack(aggregate.ty, &leaves)
+    }
+
+    pub fn jump(&mut self, target: Block) {
+        self.builder.jump(target);
+    }
+
+    pub fn branch(&mut self, condition: Operand, if_true: Block, if_false: Block) -> Result<()> {
+        self.unit.types.expect(TypeId::I1, condition.ty)?;
+        self.builder.branch(condition.value, if_true, if_false);
+        Ok(())
+    }
+
+    pub fn switch(&mut self, value: Operand, default: Block, cases: &[(Operand, Block)]) -> Result<()> {
+        self.expect_scalar(value.ty, Class::Int)?;
+        if cases.len() >= Inst::MAX_ARGS {
+            return too_large(format!("a switch is limited to {} cases", Inst::MAX_ARGS - 1));
+        }
+        let (mut args, mut successors, mut seen) = (vec![value.value], vec![default], FxHashSet::default());
+        for (case, target) in cases {
+            self.unit.types.expect(value.ty, case.ty)?;
+            match self.builder.inst(case.value).op {
+                Op::Const if seen.insert(case.value) => {}
+                Op::Const => return invalid("a switch has two cases with one value"),
+                _ => return unsupported("a switch's cases must be constants below 2^64"),
+            }
+            args.push(case.value);
+            successors.push(*target);
+        }
+        if cases.is_empty() {
+            self.builder.jump(default);
+        } else {
+            self.builder.terminate(Op::Switch, &args, &successors);
+        }
+        Ok(())
+    }
+
+    pub fn ret(&mut self, value: Operand) -> Result<()> {
+        self.unit.types.expect(self.result, value.ty)?;
+        let leaves = self.leaves(value)?;
+        self.builder.terminate(Op::Return, &leaves, &[]);
+        Ok(())
+    }
+
+    pub fn unreachable(&mut self) {
+        self.builder.terminate(Op::Unreachable, &[], &[]);
+    }
+}

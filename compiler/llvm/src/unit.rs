@@ -1,0 +1,213 @@
+//! All of a file but its function bodies, and the interface that is made of it.
+
+use amdc_ir::{
+    AddressSpace, Convention, Definition, Function, Initializer, Interface, Linkage, Module, Os, Symbol, SymbolId,
+    Variable, Visibility,
+};
+
+use crate::attributes::{FunctionAttributes, ParamAttributes};
+use crate::constant::{Constant, Form};
+use crate::metadata::{Item, Metadata, NodeId};
+use crate::types::{TypeId, Types};
+use crate::{Locate, NESTING_LIMIT, Result, invalid, too_large, unsupported};
+
+/// How many IR values a module may have beyond one for each byte of its source. Aggregates can multiply them.
+const EXPANSION_ALLOWANCE: usize = 1 << 22;
+
+pub struct Unit {
+    pub types: Types,
+    pub metadata: Metadata,
+    pub os: Option<Os>,
+    /// By [`SymbolId`], in order of first mention.
+    pub globals: Vec<Global>,
+    pub functions: Vec<Function>,
+    pub value_budget: usize,
+    data_bytes: u64,
+}
+
+pub struct Global {
+    pub name: String,
+    /// Of its definition, or else of its first mention.
+    pub position: usize,
+    pub space: u32,
+    /// `None` until it is declared or defined.
+    pub symbol: Option<(Linkage, Visibility, Definition)>,
+    pub is_retained: bool,
+}
+
+pub struct FunctionHeader {
+    pub symbol: SymbolId,
+    pub convention: Convention,
+    pub result: TypeId,
+    pub result_attributes: ParamAttributes,
+    pub parameters: Vec<Parameter>,
+    pub is_variadic: bool,
+    pub attributes: FunctionAttributes,
+    pub attachments: Vec<(String, NodeId)>,
+}
+
+pub struct Parameter {
+    pub ty: TypeId,
+    pub attributes: ParamAttributes,
+    /// Empty if it has only a number.
+    pub name: String,
+}
+
+pub struct VariableHeader {
+    pub ty: TypeId,
+    pub space: u32,
+    pub align: Option<u64>,
+    pub is_constant: bool,
+    pub is_externally_initialized: bool,
+    pub initializer: Option<Constant>,
+}
+
+impl FunctionHeader {
+    pub fn attachment(&self, kind: &str) -> Option<NodeId> {
+        self.attachments.iter().find(|(name, _)| name == kind).map(|(_, node)| *node)
+    }
+}
+
+impl Unit {
+    pub fn new(source_bytes: usize) -> Self {
+        Self {
+            types: Types::new(),
+            metadata: Metadata::default(),
+            os: None,
+            globals: Vec::new(),
+            functions: Vec::new(),
+            value_budget: source_bytes + EXPANSION_ALLOWANCE,
+            data_bytes: 0,
+        }
+    }
+
+    pub fn mention(&mut self, name: String, position: usize) -> SymbolId {
+        self.globals.push(Global { name, position, space: 0, symbol: None, is_retained: false });
+        SymbolId(self.globals.len() as u32 - 1)
+    }
+
+    pub fn define(
+        &mut self,
+        id: SymbolId,
+        position: usize,
+        space: u32,
+        symbol: (Linkage, Visibility, Definition),
+    ) -> Result<()> {
+        let global = &mut self.globals[id.0 as usize];
+        if global.symbol.replace(symbol).is_some() {
+            return invalid(format!("@{} is defined twice", global.name));
+        }
+        if global.name.contains('\0') {
+            return invalid("a symbol's name cannot hold a null character");
+        }
+        (global.position, global.space) = (position, space);
+        Ok(())
+    }
+
+    pub fn definition_mut(&mut self, id: SymbolId) -> Option<&mut Definition> {
+        self.globals[id.0 as usize].symbol.as_mut().map(|(_, _, definition)| definition)
+    }
+
+    pub fn variable(&mut self, header: &VariableHeader) -> Result<Definition> {
+        let space = AddressSpace::from_number(header.space);
+        let (size, natural) = match (self.types.layout(header.ty), &header.initializer) {
+            (Ok(layout), _) => (layout.size, layout.align),
+            (Err(_), None) => (0, 1),
+            (Err(error), Some(_)) => return Err(error),
+        };
+        let align = header.align.unwrap_or(natural);
+        if align > 1 << 20 {
+            return too_large("a variable's alignment is limited to 1 MiB");
+        }
+        let initializer = match &header.initializer {
+            Some(constant) => constant.to_initializer(&mut self.types, &mut self.data_bytes)?,
+            None => Initializer::External,
+        };
+        let is_constant = header.is_constant && !header.is_externally_initialized;
+        Ok(Definition::Variable(Variable { space, bytes: size, align: align as u32, is_constant, initializer }))
+    }
+
+    pub fn alias(&mut self, aliasee: &Constant) -> Result<Definition> {
+        match aliasee.evaluate(&mut self.types)? {
+            (Some(target), offset) => Ok(Definition::Alias { target, offset }),
+            (None, _) => unsupported("an alias must name a place in a function or a variable"),
+        }
+    }
+
+    /// Acts on a variable such as `@llvm.used`, which is a message to the compiler.
+    pub fn special_variable(&mut self, name: &str, initializer: Option<&Constant>) -> Result<()> {
+        let members = match initializer.map(|constant| &constant.form) {
+            Some(Form::Members(members)) => &members[..],
+            _ => &[],
+        };
+        match name {
+            "llvm.used" | "llvm.compiler.used" => {
+                for mut member in members {
+                    while let Form::Cast(_, operand) = &member.form {
+                        member = operand;
+                    }
+                    if let Form::Symbol(symbol) = member.form {
+                        self.globals[symbol.0 as usize].is_retained = true;
+                    }
+                }
+                Ok(())
+            }
+            "llvm.global_ctors" | "llvm.global_dtors" if !members.is_empty() => {
+                unsupported(format!("@{name} is not supported"))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// The function or variable behind any aliases, and the offset into it.
+    pub fn follow_aliases(&self, mut id: SymbolId) -> Result<(SymbolId, i64)> {
+        let mut total = 0i64;
+        for _ in 0..NESTING_LIMIT {
+            let global = &self.globals[id.0 as usize];
+            match global.symbol {
+                Some((_, _, Definition::Alias { target, offset })) => {
+                    (id, total) = (target, total.wrapping_add(offset))
+                }
+                Some(_) => return Ok((id, total)),
+                None => return invalid(format!("@{} is not declared", global.name)).or_at(global.position),
+            }
+        }
+        invalid("aliases refer to each other in a cycle")
+    }
+
+    pub fn finish(self) -> Result<Module> {
+        let targets =
+            (0..).zip(&self.globals).map(|(id, global)| self.follow_aliases(SymbolId(id)).or_at(global.position));
+        let targets = targets.collect::<Result<Vec<_>>>()?;
+        let mut symbols = Vec::with_capacity(self.globals.len());
+        for (Global { name, symbol, is_retained, .. }, &(target, offset)) in self.globals.into_iter().zip(&targets) {
+            let Some((linkage, visibility, mut definition)) = symbol else { continue };
+            match &mut definition {
+                Definition::Alias { .. } => definition = Definition::Alias { target, offset },
+                Definition::Variable(Variable { initializer: Initializer::Data { relocations, .. }, .. }) => {
+                    for relocation in relocations {
+                        let (symbol, offset) = targets[relocation.symbol.0 as usize];
+                        (relocation.symbol, relocation.addend) = (symbol, relocation.addend.wrapping_add(offset));
+                    }
+                }
+                _ => {}
+            }
+            symbols.push(Symbol { name, linkage, visibility, is_retained, definition });
+        }
+        let metadata = &self.metadata;
+        let version = metadata.named("llvm.module.flags").find_map(|flag| match flag {
+            [_, Item::String(key), value] if key.ends_with("_code_object_version") => value.number(),
+            _ => None,
+        });
+        let opencl_version = |items: &[Item]| Some((items.first()?.number()?, items.get(1)?.number()?));
+        let printf_format = |items: &[Item]| Some(items.first()?.string()?.to_owned());
+        let interface = Interface {
+            os: self.os,
+            code_object_version: version.filter(|&version| version > 0).map(|version| (version / 100).min(255) as u8),
+            opencl_version: metadata.named("opencl.ocl.version").next().and_then(opencl_version),
+            printf_formats: metadata.named("llvm.printf.fmts").filter_map(printf_format).collect(),
+            symbols,
+        };
+        Ok(Module { interface, functions: self.functions })
+    }
+}
