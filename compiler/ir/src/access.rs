@@ -11,7 +11,7 @@ pub struct Access {
     pub align_log2: u8,
     pub ordering: Ordering,
     /// The synchronization scope in the low bits, and the ordered address spaces in the high ones.
-    sync: u8,
+    pub sync: u8,
     pub atomic_op: AtomicOp,
     /// From type-based alias analysis: accesses with different classes never overlap. 0 overlaps all.
     pub type_class: u8,

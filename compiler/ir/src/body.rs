@@ -90,6 +90,8 @@ bitflags::bitflags! {
 
         /// Set by `legalize`: lanes may hold different values.
         const DIVERGENT = 1 << 25;
+        /// Set by `legalize`: the load goes through the scalar cache.
+        const SCALAR_LOAD = 1 << 30;
     }
 }
 

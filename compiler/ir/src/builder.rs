@@ -245,6 +245,13 @@ impl Builder {
         &mut self.args[self.insts[value.index()].arg_range()]
     }
 
+    /// Gives an instruction a new operand list, of any length.
+    pub fn set_args(&mut self, value: Value, args: &[Value]) {
+        let inst = &mut self.insts[value.index()];
+        (inst.first_arg, inst.arg_count) = (self.args.len() as u32, args.len() as u16);
+        self.args.extend_from_slice(args);
+    }
+
     pub fn ty(&self, value: Value) -> Type {
         self.inst(value).ty
     }

@@ -11,6 +11,7 @@ mod diagnostic;
 mod finish;
 mod function;
 pub mod intrinsics;
+mod legal;
 mod module;
 mod op;
 pub mod pod_bytes;
@@ -24,6 +25,7 @@ pub use builder::Builder;
 pub use context::{Context, Inputs, Os, SymbolPlace};
 pub use diagnostic::{Diagnostic, Origin, Severity};
 pub use function::{Attributes, Convention, Denormals, FloatMode, InlineAsm, Param, ParamFlags, Signature, StackSlot};
+pub use legal::{Arrival, BlockPlan, Legal};
 pub use module::{
     DataRelocation, Definition, Function, HiddenArguments, Initializer, Interface, KernelArgument, KernelInfo, Linkage,
     Module, Symbol, SymbolId, Variable, Visibility,

@@ -152,7 +152,11 @@ operations! {
         FindHighBit "find_high_bit" FindLowBit "find_low_bit"
         /// `(mask & a) | (!mask & b)`.
         BitSelect "bit_select"
-        /// Converts the low byte to single precision.
+        /// An unfused multiply-add that flushes denormals.
+        FMad "amdgcn.fmad.ftz"
+        /// Zero times anything is zero.
+        MulLegacy "amdgcn.fmul.legacy"
+        /// Converts the byte that the immediate numbers to single precision.
         ByteToFloat "byte_to_float"
         UBfe "amdgcn.ubfe" SBfe "amdgcn.sbfe" Perm "amdgcn.perm" FindSignBit "amdgcn.sffbh"
         MulU24 "amdgcn.mul.u24" MulI24 "amdgcn.mul.i24" MulHiU24 "amdgcn.mulhi.u24" MulHiI24 "amdgcn.mulhi.i24"
@@ -188,10 +192,14 @@ operations! {
         /// The operand is the pointer. For this and the other memory operations the immediate is an
         /// [`crate::Access`].
         Load "load"
+        /// Two equal pieces of LDS: a base, and a constant offset for each.
+        LoadPair "load_pair"
     }
     Writes, Follows {
         /// A pointer and a value.
         Store "store"
+        /// A base, two constant offsets, and a value for each.
+        StorePair "store_pair"
         Fence "fence"
         /// Destination, source and length. The access describes the destination, but has the lesser alignment.
         MemCopy "memcpy" MemMove "memmove"
@@ -237,6 +245,6 @@ impl Op {
     /// Whether the immediate is an [`crate::Access`].
     pub fn has_access(self) -> bool {
         use Op::*;
-        matches!(self, Load | Store | Fence | MemCopy | MemMove | MemSet | AtomicRmw | CmpXchg)
+        matches!(self, Load | LoadPair | Store | StorePair | Fence | MemCopy | MemMove | MemSet | AtomicRmw | CmpXchg)
     }
 }

@@ -1,1 +1,5 @@
 //! The stages that work on the generic IR: `simplify`, `resolve` and `legalize`. Internal to amdc.
+
+mod legalize;
+
+pub use legalize::legalize;

@@ -2,7 +2,11 @@
 
 mod id;
 mod processor;
+mod stage_traits;
 
 pub use amdc_isa::{Generation, InstructionSet, Isa, WaveSize};
 pub use id::{Setting, Target, TargetError};
 pub use processor::{PROCESSORS, Processor};
+pub use stage_traits::{
+    EmitTraits, FoldTraits, IselTraits, LegalizeTraits, MemoryModel, RegallocTraits, Scratch, StageTraits, WqmTraits,
+};

@@ -1,0 +1,208 @@
+//! Finds the values that lanes may disagree on, and with them the path of the wave through the blocks.
+//!
+//! Needs: the order and the loop shape of `structure`.
+//!
+//! The two depend on each other. One sweep over the blocks carries the set of later blocks that lanes may be waiting
+//! at. The wave always goes on to the first of them, so a branch past one, or to one, makes its lanes wait too. Phis
+//! are divergent in a block that lanes wait for, and a loop is divergent if lanes wait outside it while it runs.
+//! Sweeps repeat while a back edge brings news.
+
+use amdc_ir::cfg::Dominators;
+use amdc_ir::{
+    AddressSpace, Arrival, Block, BlockPlan, Body, Convention, Inst, Op, ParamFlags, Signature, Uniformity, Value,
+};
+use smallvec::SmallVec;
+
+/// After this many sweeps every loop is taken for divergent, which is always safe, and settles at once.
+const MAX_SWEEPS: usize = 32;
+
+pub struct Divergence {
+    pub plan: Vec<BlockPlan>,
+    values: Vec<bool>,
+    homes: Vec<Block>,
+    /// For each block, the header and latch of the smallest divergent loop around it.
+    divergent_loops: Vec<(Block, Block)>,
+}
+
+/// Later blocks, the first of them last.
+type Waiting = SmallVec<[Block; 6]>;
+
+const NO_LOOP: (Block, Block) = (Block::ENTRY, Block::NONE);
+
+impl Divergence {
+    pub fn of(body: &Body) -> Divergence {
+        let plan = body.blocks().map(|block| BlockPlan {
+            arrival: Arrival::Direct,
+            latch: body.predecessors(block).last().copied().filter(|&last| last >= block),
+            heads_divergent_loop: false,
+        });
+        let mut divergence = Divergence {
+            plan: plan.collect(),
+            values: vec![false; body.insts().len()],
+            homes: body.value_blocks(),
+            divergent_loops: vec![NO_LOOP; body.block_count()],
+        };
+        let mut sweeps = 0;
+        while divergence.sweep(body) {
+            sweeps += 1;
+            if sweeps == MAX_SWEEPS {
+                divergence.give_up_on_loops(body);
+            }
+        }
+        divergence.find_reconvergence(body);
+        divergence
+    }
+
+    /// For a terminator, whether lanes may split there.
+    pub fn is_divergent(&self, value: Value) -> bool {
+        self.values[value.index()]
+    }
+
+    pub fn home(&self, value: Value) -> Block {
+        self.homes[value.index()]
+    }
+
+    /// The header of a loop that lanes leave at different times on their way from `from` to `to`.
+    pub fn loop_left(&self, from: Block, to: Block) -> Option<Block> {
+        let (header, latch) = self.divergent_loops[from.index()];
+        (to > latch).then_some(header)
+    }
+
+    /// Returns whether another sweep is needed.
+    fn sweep(&mut self, body: &Body) -> bool {
+        let mut waiting_at = vec![Waiting::new(); body.block_count()];
+        let mut open_loops: Vec<(Block, Block)> = Vec::new();
+        let mut again = false;
+        for block in body.blocks() {
+            let mut waiting = std::mem::take(&mut waiting_at[block.index()]);
+            let plan = self.plan[block.index()];
+            if let Some(latch) = plan.latch {
+                open_loops.push((block, latch));
+                if plan.heads_divergent_loop {
+                    for &exit in (block.0..=latch.0).flat_map(|inner| body.successors(Block(inner))) {
+                        if exit > latch {
+                            self.wait_at(exit, &mut waiting);
+                        }
+                    }
+                }
+            }
+            let innermost = open_loops.iter().rfind(|(header, _)| self.plan[header.index()].heads_divergent_loop);
+            self.divergent_loops[block.index()] = innermost.copied().unwrap_or(NO_LOOP);
+            body.values_in(block).for_each(|value| _ = self.update(body, block, value));
+
+            let splits = self.is_divergent(body.terminator(block));
+            let successors = body.successors(block);
+            for &target in successors {
+                for &(header, latch) in open_loops.iter().rev().take_while(|&&(_, latch)| target > latch) {
+                    if splits || waiting.last().is_some_and(|&first| first <= latch) {
+                        again |= !std::mem::replace(&mut self.plan[header.index()].heads_divergent_loop, true);
+                    }
+                }
+            }
+            if splits {
+                self.wait_at(successors[0].max(successors[1]), &mut waiting);
+            }
+            for &target in successors.iter().filter(|&&target| target > block) {
+                let mut waiting = waiting.clone();
+                if waiting.last().is_some_and(|&first| first <= target) {
+                    self.wait_at(target, &mut waiting);
+                } else {
+                    merge(&mut waiting_at[target.index()], &waiting);
+                }
+                // The wave may find the block empty of lanes, and go on to the next that has some.
+                if let Some((first, rest)) = waiting.split_last() {
+                    merge(&mut waiting_at[first.index()], rest);
+                }
+            }
+            if let Some((header, _)) = open_loops.pop_if(|&mut (_, latch)| latch == block) {
+                body.phis(header).for_each(|phi| again |= self.update(body, header, phi));
+                if let Some((first, rest)) = waiting.split_last() {
+                    merge(&mut waiting_at[first.index()], rest);
+                }
+            }
+        }
+        again
+    }
+
+    fn wait_at(&mut self, block: Block, waiting: &mut Waiting) {
+        self.plan[block.index()].arrival = Arrival::Collect;
+        merge(waiting, &[block]);
+    }
+
+    /// Returns whether the value has just become divergent.
+    fn update(&mut self, body: &Body, block: Block, value: Value) -> bool {
+        if self.is_divergent(value) {
+            return false;
+        }
+        let (inst, args) = (body.inst(value), body.args(value));
+        let differs = |&arg: &Value| self.is_divergent(arg) || self.loop_left(self.home(arg), block).is_some();
+        let divergent = match uniformity(inst, &body.tables.signature) {
+            Uniformity::Follows if inst.op == Op::Phi && self.plan[block.index()].arrival != Arrival::Direct => {
+                args.len() > 1 || args.iter().any(differs)
+            }
+            Uniformity::Follows => args.iter().any(differs),
+            fixed => fixed == Uniformity::Divergent,
+        };
+        self.values[value.index()] = divergent;
+        divergent
+    }
+
+    fn give_up_on_loops(&mut self, body: &Body) {
+        for (header, plan) in body.blocks().zip(&mut self.plan).filter(|(_, plan)| plan.latch.is_some()) {
+            plan.heads_divergent_loop = true;
+            body.phis(header).for_each(|phi| self.values[phi.index()] = true);
+        }
+    }
+
+    /// A block gets all the lanes of a dominator if no edge between the two leads past it.
+    fn find_reconvergence(&mut self, body: &Body) {
+        if self.plan.iter().all(|plan| plan.arrival == Arrival::Direct) {
+            return;
+        }
+        let dominators = Dominators::new(body);
+        // The blocks whose furthest successor is beyond that of every later block.
+        let mut reaches: Vec<(Block, Block)> = Vec::new();
+        // For each block seen, the header of the outermost finished loop that holds it.
+        let mut finished_loops: Vec<(Block, Block)> = Vec::new();
+        for block in body.blocks() {
+            if let (Arrival::Collect, Some(mut from)) = (self.plan[block.index()].arrival, dominators.parent(block)) {
+                let around = finished_loops.get(finished_loops.partition_point(|&(_, latch)| latch < from));
+                if let Some(&(header, _)) = around.filter(|&&(header, _)| header <= from) {
+                    from = body.predecessors(header)[0];
+                }
+                let furthest = reaches[reaches.partition_point(|&(source, _)| source < from)].1;
+                if furthest <= block {
+                    self.plan[block.index()].arrival = Arrival::Reconverge(from);
+                }
+            }
+            let reach = body.successors(block).iter().copied().max().unwrap_or(Block::NONE);
+            while reaches.pop_if(|&mut (_, earlier)| earlier <= reach).is_some() {}
+            reaches.push((block, reach));
+            if let Some(&header) = body.successors(block).iter().find(|&&target| target <= block) {
+                while finished_loops.pop_if(|&mut (inner, _)| inner > header).is_some() {}
+                finished_loops.push((header, block));
+            }
+        }
+    }
+}
+
+fn merge(into: &mut Waiting, blocks: &[Block]) {
+    for &block in blocks {
+        if let Err(position) = into.binary_search_by(|probe| block.cmp(probe)) {
+            into.insert(position, block);
+        }
+    }
+}
+
+/// The operation's uniformity, with the cases that depend on the instruction.
+pub fn uniformity(inst: &Inst, signature: &Signature) -> Uniformity {
+    match inst.op {
+        Op::Param if signature.convention == Convention::Kernel => Uniformity::Uniform,
+        Op::Param if signature.params[inst.imm as usize].flags.contains(ParamFlags::INREG) => Uniformity::Uniform,
+        Op::Param => Uniformity::Divergent,
+        // Equal private addresses name a different place in each lane.
+        Op::Load if matches!(inst.access().space, AddressSpace::Private | AddressSpace::Flat) => Uniformity::Divergent,
+        Op::DynamicAlloca => Uniformity::Uniform,
+        op => op.uniformity(),
+    }
+}

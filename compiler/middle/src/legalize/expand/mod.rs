@@ -1,0 +1,191 @@
+//! Rewrites the operations that need control flow of their own, before the graph is given its shape.
+
+mod arithmetic;
+mod atomic;
+mod bulk_memory;
+mod switch;
+
+use amdc_ir::{Block, Body, Builder, Flags, IntPredicate, Op, Type, Value};
+use amdc_target::LegalizeTraits;
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+/// A copy of the body without switches, bulk memory operations, or atomics and divisions that take a loop.
+/// One block returns, and `unreachable` leads there.
+pub fn expand(body: &Body, traits: &LegalizeTraits) -> Builder {
+    let mut out = Builder::new(body.tables.clone(), body.insts().len());
+    (1..body.block_count()).for_each(|_| _ = out.new_block());
+    let mut expander = Expander {
+        body,
+        traits,
+        out,
+        values: vec![Value::NONE; body.insts().len()],
+        ends: Vec::with_capacity(body.block_count()),
+        switch_edges: FxHashMap::default(),
+    };
+    for block in body.blocks() {
+        expander.copy_block(block);
+    }
+    expander.connect_phis();
+    expander.join_returns();
+    expander.out
+}
+
+struct Expander<'a> {
+    body: &'a Body,
+    traits: &'a LegalizeTraits,
+    out: Builder,
+    values: Vec<Value>,
+    /// The last of the blocks that each block became.
+    ends: Vec<Block>,
+    /// The blocks that now hold the edges from a switch to a target.
+    switch_edges: FxHashMap<(Block, Block), SmallVec<[Block; 2]>>,
+}
+
+impl Expander<'_> {
+    fn copy_block(&mut self, block: Block) {
+        let body = self.body;
+        self.out.switch_to(block);
+        let mut args = Vec::new();
+        for value in body.values_in(block) {
+            let inst = body.inst(value);
+            self.out.set_origin(body.origin(value));
+            if inst.op == Op::Phi {
+                self.values[value.index()] = self.out.phi(block, inst.ty);
+                continue;
+            }
+            args.clear();
+            args.extend(body.args(value).iter().map(|arg| self.values[arg.index()]));
+            self.values[value.index()] = match inst.op {
+                Op::Const | Op::Undef | Op::Param | Op::StackSlot => self.out.leaf(inst.op, inst.ty, inst.imm),
+                Op::Switch => self.switch(block, &args),
+                Op::Jump | Op::Branch | Op::Return | Op::Unreachable => {
+                    self.out.terminate(inst.op, &args, body.successors(block))
+                }
+                Op::MemCopy | Op::MemMove | Op::MemSet => self.bulk_memory(inst, &args),
+                Op::AtomicRmw | Op::CmpXchg => self.atomic(inst, &args),
+                Op::FRem => self.each_element(inst.ty, &args, Self::float_remainder),
+                Op::UDiv | Op::SDiv | Op::URem | Op::SRem if inst.ty.element_bits() > 64 => {
+                    self.each_element(inst.ty, &args, |this, a, b| this.long_division(inst.op, a, b))
+                }
+                op => self.out.push(op, inst.ty, &args, inst.imm, inst.flags),
+            };
+        }
+        self.ends.push(self.out.current_block());
+    }
+
+    fn connect_phis(&mut self) {
+        let body = self.body;
+        for block in body.blocks() {
+            for phi in body.phis(block) {
+                for (&from, arg) in body.predecessors(block).iter().zip(body.args(phi)) {
+                    let end = [self.ends[from.index()]];
+                    let is_switch = body.inst(body.terminator(from)).op == Op::Switch;
+                    let sources = self.switch_edges.get(&(from, block)).filter(|_| is_switch);
+                    for &source in sources.map_or(&end[..], |sources| sources) {
+                        self.out.add_incoming(self.values[phi.index()], source, self.values[arg.index()]);
+                    }
+                }
+            }
+        }
+    }
+
+    fn join_returns(&mut self) {
+        let body = self.body;
+        let exits: Vec<Block> = body.blocks().filter(|&block| body.successors(block).is_empty()).collect();
+        if exits.len() < 2 {
+            return;
+        }
+        let exit = self.out.new_block();
+        let results: Vec<Value> = body.tables.signature.results.iter().map(|r| self.out.phi(exit, r.ty)).collect();
+        for block in exits {
+            let end = self.ends[block.index()];
+            for (&phi, arg) in results.iter().zip(body.args(body.terminator(block))) {
+                self.out.add_incoming(phi, end, self.values[arg.index()]);
+            }
+            self.out.switch_to(end);
+            self.out.jump(exit);
+        }
+        self.out.switch_to(exit);
+        self.out.terminate(Op::Return, &results, &[]);
+    }
+
+    fn each_element(&mut self, ty: Type, args: &[Value], each: impl Fn(&mut Self, Value, Value) -> Value) -> Value {
+        if !ty.is_vector() {
+            return each(self, args[0], args[1]);
+        }
+        let element = |lane| {
+            let index = self.out.constant(Type::S32, lane);
+            let [a, b] = [args[0], args[1]].map(|arg| self.out.op(Op::ExtractElement, ty.element(), &[arg, index]));
+            each(self, a, b)
+        };
+        let elements: Vec<Value> = (0..u64::from(ty.lanes())).map(element).collect();
+        self.out.op(Op::BuildVector, ty, &elements)
+    }
+
+    /// A loop that runs at least once. `step` takes the state, and gives the next state and whether to go on.
+    fn repeat<const N: usize>(
+        &mut self,
+        initial: [Value; N],
+        step: impl FnOnce(&mut Self, [Value; N]) -> ([Value; N], Value),
+    ) -> [Value; N] {
+        let (before, header, after) = (self.out.current_block(), self.out.new_block(), self.out.new_block());
+        self.out.jump(header);
+        self.out.switch_to(header);
+        let phis = initial.map(|value| self.out.phi(header, self.out.ty(value)));
+        let (next, go_on) = step(self, phis);
+        for ((phi, first), later) in phis.into_iter().zip(initial).zip(next) {
+            self.out.add_incoming(phi, before, first);
+            self.out.add_incoming(phi, self.out.current_block(), later);
+        }
+        self.out.branch(go_on, header, after);
+        self.out.switch_to(after);
+        next
+    }
+
+    /// Runs `then` where `condition` holds. The result is its value there, and `otherwise` elsewhere.
+    fn when(&mut self, condition: Value, otherwise: Value, then: impl FnOnce(&mut Self) -> Value) -> Value {
+        let (before, inside, after) = (self.out.current_block(), self.out.new_block(), self.out.new_block());
+        self.out.branch(condition, inside, after);
+        self.out.switch_to(inside);
+        let value = then(self);
+        let phi = self.out.phi(after, self.out.ty(otherwise));
+        self.out.add_incoming(phi, before, otherwise);
+        self.out.add_incoming(phi, self.out.current_block(), value);
+        self.out.jump(after);
+        self.out.switch_to(after);
+        phi
+    }
+
+    fn binary(&mut self, op: Op, a: Value, b: Value) -> Value {
+        self.out.op(op, self.out.ty(a), &[a, b])
+    }
+
+    fn with_constant(&mut self, op: Op, a: Value, b: u64) -> Value {
+        let b = self.out.constant(self.out.ty(a), b);
+        self.binary(op, a, b)
+    }
+
+    fn compare(&mut self, predicate: IntPredicate, a: Value, b: Value) -> Value {
+        self.out.push(Op::ICmp, Type::S1, &[a, b], predicate as u64, Flags::empty())
+    }
+
+    fn compare_with(&mut self, predicate: IntPredicate, a: Value, b: u64) -> Value {
+        let b = self.out.constant(self.out.ty(a), b);
+        self.compare(predicate, a, b)
+    }
+
+    fn select(&mut self, condition: Value, a: Value, b: Value) -> Value {
+        self.out.op(Op::Select, self.out.ty(a), &[condition, a, b])
+    }
+
+    /// Truncates, zero-extends or reinterprets.
+    fn resize(&mut self, value: Value, ty: Type) -> Value {
+        match self.out.ty(value).bits().cmp(&ty.bits()) {
+            _ if self.out.ty(value) == ty => value,
+            std::cmp::Ordering::Less => self.out.op(Op::ZExt, ty, &[value]),
+            std::cmp::Ordering::Equal => self.out.op(Op::Bitcast, ty, &[value]),
+            std::cmp::Ordering::Greater => self.out.op(Op::Trunc, ty, &[value]),
+        }
+    }
+}

@@ -1,0 +1,190 @@
+//! Parameters, calls and returns, as the dwords that the calling conventions pass.
+
+use amdc_ir::{
+    Access, AddressSpace, Convention, Flags, Inst, Op, Os, Param, ParamFlags, Signature, Tables, Type, Value,
+};
+use amdc_target::LegalizeTraits;
+use smallvec::smallvec;
+
+use super::int::Int;
+use super::{Lowered, Lowerer, Parts, element_layout};
+
+pub fn legal_tables(tables: &Tables, traits: &LegalizeTraits) -> Tables {
+    let in_dwords = |params: &[Param]| {
+        let each = |param: &Param| vec![Param { ty: Type::S32, ..*param }; register_count(param.ty, traits) as usize];
+        params.iter().flat_map(each).collect()
+    };
+    let legal = |signature: &Signature| Signature {
+        params: if signature.convention == Convention::Kernel { Vec::new() } else { in_dwords(&signature.params) },
+        results: in_dwords(&signature.results),
+        ..*signature
+    };
+    Tables {
+        signature: legal(&tables.signature),
+        call_signatures: tables.call_signatures.iter().map(legal).collect(),
+        ..tables.clone()
+    }
+}
+
+/// Whether a type is passed as its bits lie in memory. Otherwise each element has registers of its own.
+fn is_packed(ty: Type, traits: &LegalizeTraits) -> bool {
+    ty.element_bits().is_multiple_of(32) || (ty.is_vector() && ty.element_bits() == 16 && traits.has_16_bit)
+}
+
+fn register_count(ty: Type, traits: &LegalizeTraits) -> u32 {
+    if is_packed(ty, traits) { ty.dwords() } else { ty.lanes() * ty.element().dwords() }
+}
+
+/// Targets without half precision pass a half as a single.
+fn is_promoted_half(param: &Param, traits: &LegalizeTraits) -> bool {
+    param.ty.element_bits() == 16
+        && !traits.has_16_bit
+        && param.flags.intersects(ParamFlags::FLOAT | ParamFlags::BFLOAT)
+}
+
+/// Where a kernel's explicit arguments start. Without an operating system, the launch's sizes come first.
+pub fn kernarg_start(os: Os) -> u32 {
+    if os == Os::None { 36 } else { 0 }
+}
+
+impl Lowerer<'_> {
+    fn pass(&mut self, value: Value, param: &Param) -> Parts {
+        let (ty, parts) = (param.ty, self.operand(value));
+        if is_packed(ty, self.c.traits) {
+            return self.pack_dwords(&parts, ty);
+        }
+        let mut dwords = Parts::new();
+        for element in parts.chunks(element_layout(ty).1) {
+            let mut element = Int { limbs: element.into(), bits: ty.element_bits() };
+            if is_promoted_half(param, self.c.traits) {
+                element = Int::new(self.promote_half(element.limbs[0], param), 32);
+            } else if element.bits == 1 || param.flags.intersects(ParamFlags::ZEROEXT | ParamFlags::SIGNEXT) {
+                element = self.c.filled(&element, param.flags.contains(ParamFlags::SIGNEXT));
+            }
+            let whole = Int { bits: element.bits.next_multiple_of(32), ..element };
+            dwords.extend(self.c.int_dwords(&whole));
+        }
+        dwords
+    }
+
+    fn promote_half(&mut self, part: Value, param: &Param) -> Value {
+        if param.flags.contains(ParamFlags::BFLOAT) {
+            return self.c.shl_by(part, 16);
+        }
+        let half = self.c.narrow(part, Type::S16);
+        self.c.op(Op::FpExt, Type::S32, &[half])
+    }
+
+    fn receive(&mut self, dwords: &[Value], param: &Param) -> Parts {
+        let (ty, bits) = (param.ty, param.ty.element_bits());
+        if is_packed(ty, self.c.traits) {
+            return self.unpack_dwords(dwords, ty);
+        }
+        let mut parts = Parts::new();
+        for element in dwords.chunks(ty.element().dwords() as usize) {
+            if bits < 32 && param.flags.contains(ParamFlags::ZEROEXT) {
+                self.c.assume(element[0], ty.mask());
+            }
+            if !is_promoted_half(param, self.c.traits) {
+                parts.extend(self.unpack_dwords(element, ty.element()));
+            } else if param.flags.contains(ParamFlags::BFLOAT) {
+                parts.push(self.c.lshr_by(element[0], 16));
+            } else {
+                let half = self.c.op(Op::FpTrunc, Type::S16, element);
+                parts.push(self.c.enlarge(half));
+            }
+        }
+        parts
+    }
+
+    /// Loads the arguments that are used, together, so that the loads merge.
+    pub(super) fn load_kernel_arguments(&mut self) -> Lowered<()> {
+        let (body, signature) = (self.body, &self.body.tables.signature);
+        if signature.convention != Convention::Kernel {
+            return Ok(());
+        }
+        for value in body.values_in(amdc_ir::Block::ENTRY).filter(|&value| body.inst(value).op == Op::Param) {
+            let param = signature.params[body.inst(value).imm as usize];
+            let segment = self.c.op(Op::KernargPtr, Type::S64, &[]);
+            let address = self.c.add_constant(segment, (kernarg_start(self.context.os) + param.kernarg_offset).into());
+            let parts = if param.flags.contains(ParamFlags::BYREF) {
+                smallvec![if param.ty.bits() == 32 { self.c.dword(address, 0) } else { address }]
+            } else {
+                let place = self.place_at(address, Access::new(AddressSpace::Constant, 1), Flags::empty());
+                let dwords = self.load_bytes(place, param.ty.bytes(), true);
+                self.unpack_dwords(&dwords, param.ty)
+            };
+            if param.ty.space().is_some() && !param.ty.is_vector() && !param.flags.contains(ParamFlags::BYREF) {
+                self.c.assume(parts[0], u64::MAX << param.align_log2.min(6));
+            }
+            self.define(value, &parts);
+        }
+        Ok(())
+    }
+
+    pub(super) fn parameter(&mut self, inst: &Inst) -> Parts {
+        let (params, traits) = (&self.body.tables.signature.params, self.c.traits);
+        let first: u32 = params[..inst.imm as usize].iter().map(|param| register_count(param.ty, traits)).sum();
+        let each = |index| {
+            let dword = self.c.out.param((first + index) as usize);
+            self.c.adopt(dword)
+        };
+        let dwords: Parts = (0..register_count(inst.ty, traits)).map(each).collect();
+        self.receive(&dwords, &params[inst.imm as usize])
+    }
+
+    pub(super) fn return_values(&mut self, terminator: Value) -> Parts {
+        let (args, results) = (self.body.args(terminator), &self.body.tables.signature.results);
+        args.iter().zip(results).flat_map(|(&arg, result)| self.pass(arg, result)).collect()
+    }
+
+    pub(super) fn call(&mut self, value: Value) -> Lowered {
+        let (inst, args) = (self.body.inst(value), self.body.args(value));
+        let signature = &self.body.tables.call_signatures[inst.imm as usize];
+        let mut dwords: Parts = smallvec![self.scalar(args[0])];
+        dwords.extend(args[1..].iter().zip(&signature.params).flat_map(|(&arg, param)| self.pass(arg, param)));
+        if signature.convention.is_entry() || self.c.ty(dwords[0]) != Type::S64 || dwords.len() > Inst::MAX_ARGS {
+            return super::unsupported("a call of an entry point, through a short pointer, or of over 65,534 dwords");
+        }
+        let call = self.effect(Op::Call, Type::VOID, &dwords, inst.imm, inst.flags);
+        let counts = signature.results.iter().map(|result| register_count(result.ty, self.c.traits));
+        let results = self.result_dwords(call, counts.collect());
+        let results = results.iter().zip(&signature.results).map(|(dwords, result)| self.receive(dwords, result));
+        let results = results.collect();
+        Ok(self.hand_out(value, results))
+    }
+
+    /// The legal instruction has one operand for each input, and its results are numbered in dwords.
+    pub(super) fn inline_asm(&mut self, value: Value) -> Lowered {
+        let inst = self.body.inst(value);
+        let mut inputs = Parts::new();
+        for &arg in self.body.args(value) {
+            let (ty, parts) = (self.body.ty(arg), self.operand(arg));
+            let dwords = if ty == Type::S1 || ty == Type::S64 { parts } else { self.pack_dwords(&parts, ty) };
+            inputs.push(self.c.tuple(&dwords));
+        }
+        let types = &self.body.tables.inline_asm[inst.imm as usize].results;
+        if types.contains(&Type::S1) {
+            return super::unsupported("inline assembly with an `i1` result");
+        }
+        let asm = self.effect(Op::InlineAsm, Type::VOID, &inputs, inst.imm, inst.flags);
+        let results = self.result_dwords(asm, types.iter().map(|ty| ty.dwords()).collect());
+        let results = results.iter().zip(types).map(|(dwords, &ty)| self.unpack_dwords(dwords, ty)).collect();
+        Ok(self.hand_out(value, results))
+    }
+
+    /// In legal code every dword that a call gives is a `result`, numbered from 0.
+    fn result_dwords(&mut self, call: Value, counts: Vec<u32>) -> Vec<Parts> {
+        let mut numbers = 0..;
+        let mut dword = |_| self.c.push(Op::Result, Type::S32, &[call], numbers.next().unwrap_or(0), Flags::empty());
+        counts.into_iter().map(|count| (0..count).map(&mut dword).collect()).collect()
+    }
+
+    /// Returns the first result, and keeps the others for their `result` instructions.
+    pub(super) fn hand_out(&mut self, value: Value, results: Vec<Parts>) -> Parts {
+        let mut results = results.into_iter();
+        let first = results.next().unwrap_or_default();
+        self.further_results.extend((1..).zip(results).map(|(number, parts)| ((value, number), parts)));
+        first
+    }
+}

@@ -1,0 +1,118 @@
+//! The target's own operations. Most are legal already, and only need their operands in legal types.
+
+use amdc_ir::{AddressSpace, Convention, Flags, IntPredicate, Op, Os, Type, Value};
+use smallvec::smallvec;
+
+use super::call::kernarg_start;
+use super::int::Int;
+use super::{Lowered, Lowerer, Parts, unsupported};
+
+impl Lowerer<'_> {
+    /// Nothing if the operation is a generic one.
+    pub(super) fn intrinsic(&mut self, value: Value) -> Lowered<Option<Parts>> {
+        use Op::*;
+        let (inst, args) = (self.body.inst(value), self.body.args(value));
+        let is_kernel = self.body.tables.signature.convention == Convention::Kernel;
+        let part = match inst.op {
+            WaveSize => self.c.int(self.c.traits.wave.lanes()),
+            GroupStaticSize => self.c.int(self.context.group_static_size),
+            WorkItemId => self.workitem_id(inst.imm),
+            KernargPtr if !is_kernel => self.c.constant(Type::S64, 0),
+            ImplicitArgPtr if is_kernel => {
+                let align = if self.context.os == Os::Hsa { 8 } else { 4 };
+                let explicit = self.body.tables.signature.kernarg_bytes.next_multiple_of(align);
+                let segment = self.c.op(KernargPtr, Type::S64, &[]);
+                self.c.add_constant(segment, (kernarg_start(self.context.os) + explicit).into())
+            }
+            IsShared | IsPrivate => {
+                let pointer = self.scalar(args[0]);
+                let space = if inst.op == IsShared { AddressSpace::Local } else { AddressSpace::Private };
+                let (high, aperture) = (self.c.dword(pointer, 1), self.aperture(space));
+                self.c.compare(IntPredicate::Eq, high, aperture)
+            }
+            MulU24 | MulI24 if inst.ty == Type::S64 => {
+                let factors = [args[0], args[1]].map(|arg| self.scalar(arg));
+                let high = if inst.op == MulU24 { MulHiU24 } else { MulHiI24 };
+                let [low, high] = [inst.op, high].map(|op| self.c.op(op, Type::S32, &factors));
+                self.c.merge(low, high)
+            }
+            Ballot => self.ballot(args[0], inst.ty)?,
+            InverseBallot if self.body.ty(args[0]).bits() != self.c.traits.wave.lanes() => {
+                return unsupported("an inverse ballot of another width than the wave");
+            }
+            StrictWwm | StrictWqm | Wqm | SoftWqm | ReadFirstLane | Permlane64 | ReadLane | MovDpp | MovDpp8 => {
+                return Ok(Some(self.each_dword(value, &[0])));
+            }
+            WriteLane => return Ok(Some(self.each_dword(value, &[0, 2]))),
+            SetInactive | UpdateDpp | Permlane16 | PermlaneX16 => return Ok(Some(self.each_dword(value, &[0, 1]))),
+            DynamicAlloca => {
+                let bytes = Int { limbs: self.operand(args[0]), bits: self.body.ty(args[0]).bits() };
+                let bytes = self.c.resize(&bytes, 32, false).limbs;
+                self.effect(DynamicAlloca, Type::S32, &bytes, inst.imm, Flags::empty())
+            }
+            DivScale => {
+                let scaled = self.as_it_is(value);
+                let inner = self.c.narrow(scaled, inst.ty);
+                let flag = self.c.make(Result, Type::S1, &[inner], 1, Flags::empty());
+                return Ok(Some(self.hand_out(value, vec![smallvec![scaled], smallvec![flag]])));
+            }
+            Fence | Trap | DebugTrap | StackSave | StackRestore => self.as_it_is(value),
+            op if op.name().starts_with("amdgcn.") => self.as_it_is(value),
+            _ => return Ok(None),
+        };
+        Ok(Some(if inst.ty.is_void() { Parts::new() } else { smallvec![part] }))
+    }
+
+    /// The same operation, on scalars of up to 64 bits.
+    fn as_it_is(&mut self, value: Value) -> Value {
+        let (body, inst) = (self.body, self.body.inst(value));
+        let legal = |ty: Type| Type::scalar(ty.bits());
+        let operand = |&arg| {
+            let part = self.scalar(arg);
+            if body.ty(arg).bits() == 16 { self.c.narrow(part, Type::S16) } else { part }
+        };
+        let args: Parts = body.args(value).iter().map(operand).collect();
+        let result = match inst.has_effect() {
+            true => self.effect(inst.op, legal(inst.ty), &args, inst.imm, Flags::empty()),
+            false => self.c.make(inst.op, legal(inst.ty), &args, inst.imm, Flags::empty()),
+        };
+        if inst.ty.bits() == 16 { self.c.enlarge(result) } else { result }
+    }
+
+    fn workitem_id(&mut self, dimension: u64) -> Value {
+        let attributes = &self.body.tables.attributes;
+        let size = attributes
+            .required_workgroup_size
+            .map_or(self.context.max_workgroup_size, |sizes| sizes[dimension as usize]);
+        if size <= 1 {
+            return self.c.int(0);
+        }
+        let id = self.c.make(Op::WorkItemId, Type::S32, &[], dimension, Flags::empty());
+        self.c.assume(id, u64::from(size.next_power_of_two() - 1))
+    }
+
+    fn ballot(&mut self, condition: Value, ty: Type) -> Lowered<Value> {
+        let (condition, lanes) = (self.scalar(condition), self.c.traits.wave.lanes());
+        if ty.bits() < lanes {
+            return unsupported("a ballot that is narrower than the wave");
+        }
+        let mask = Int::new(self.c.op(Op::Ballot, Type::scalar(lanes), &[condition]), lanes);
+        Ok(self.c.resize(&mask, ty.bits(), false).limbs[0])
+    }
+
+    /// An operation that moves data of any type, a dword at a time. `data` says which operands are that data.
+    fn each_dword(&mut self, value: Value, data: &[usize]) -> Parts {
+        let (inst, args) = (self.body.inst(value), self.body.args(value));
+        let operand = |(position, &arg)| {
+            let parts = self.operand(arg);
+            if data.contains(&position) { self.pack_dwords(&parts, inst.ty) } else { parts }
+        };
+        let operands: Vec<Parts> = args.iter().enumerate().map(operand).collect();
+        let each = |index| {
+            let args: Parts = operands.iter().map(|parts| parts[usize::min(index, parts.len() - 1)]).collect();
+            self.c.op(inst.op, Type::S32, &args)
+        };
+        let dwords: Parts = (0..inst.ty.dwords() as usize).map(each).collect();
+        self.unpack_dwords(&dwords, inst.ty)
+    }
+}

@@ -1,0 +1,327 @@
+//! Rewrites each instruction in legal types and operations.
+//!
+//! A value becomes a list of parts. An element of one bit is an `s1`; one of up to 32 or 64 bits is an `s32` or `s64`
+//! whose further bits mean nothing; a wider one is several `s64`, the lowest first. A vector is its elements' parts.
+
+mod address;
+mod call;
+mod convert;
+mod divide;
+mod float;
+mod int;
+mod integer;
+mod intrinsic;
+mod memory;
+mod neighbours;
+mod repack;
+mod transcendental;
+mod vector;
+
+use amdc_ir::cfg::Dominators;
+use amdc_ir::{Arrival, Block, Body, Builder, Context, Diagnostic, Flags, Inst, IntPredicate, Op, Type, Value};
+use amdc_target::LegalizeTraits;
+use rustc_hash::FxHashMap;
+use smallvec::{SmallVec, smallvec};
+
+use super::combine::Combiner;
+use super::divergence::Divergence;
+
+type Parts = SmallVec<[Value; 4]>;
+type Lowered<T = Parts> = Result<T, Diagnostic>;
+
+/// A function may grow to this many instructions, so that vectors and wide integers cannot exhaust memory.
+const MAX_INSTRUCTIONS: usize = 1 << 24;
+
+pub fn lower(body: &Body, divergence: &Divergence, context: &Context, traits: &LegalizeTraits) -> Lowered<Body> {
+    let capacity = body.insts().len() * 2;
+    let mut out = Builder::new(call::legal_tables(&body.tables, traits), capacity);
+    (1..body.block_count()).for_each(|_| _ = out.new_block());
+    let mut lowerer = Lowerer {
+        body,
+        divergence,
+        context,
+        c: Combiner::new(out, traits, divergence, Dominators::new(body), capacity),
+        uses: body.use_counts(),
+        parts: Vec::with_capacity(capacity),
+        spans: vec![(0, 0); body.insts().len()],
+        phis: FxHashMap::default(),
+        kept_per_lane: FxHashMap::default(),
+        further_results: FxHashMap::default(),
+        accesses: Vec::new(),
+        first_clobbered: memory::first_clobbered(body, divergence),
+        block: Block::ENTRY,
+    };
+    for block in body.blocks() {
+        lowerer.lower_block(block)?;
+    }
+    Ok(lowerer.c.out.finish_in_order(&body.blocks().collect::<Vec<_>>()))
+}
+
+struct Lowerer<'a> {
+    body: &'a Body,
+    divergence: &'a Divergence,
+    context: &'a Context,
+    c: Combiner<'a>,
+    uses: Vec<u32>,
+    parts: Vec<Value>,
+    /// Where each value's parts start and end.
+    spans: Vec<(u32, u32)>,
+    /// The legal phis that carry each phi.
+    phis: FxHashMap<Value, Parts>,
+    /// The copy of each part that has left a divergent loop.
+    kept_per_lane: FxHashMap<Value, Value>,
+    /// The parts of an instruction's results after the first.
+    further_results: FxHashMap<(Value, u64), Parts>,
+    /// The block's memory operations so far.
+    accesses: Vec<Value>,
+    /// From this instruction on, the kernel may have written global memory.
+    first_clobbered: Value,
+    block: Block,
+}
+
+/// The type and the number of the parts of one element.
+fn element_layout(ty: Type) -> (Type, usize) {
+    match ty.element_bits() {
+        1 => (Type::S1, 1),
+        0..=32 => (Type::S32, 1),
+        bits => (Type::S64, bits.div_ceil(64) as usize),
+    }
+}
+
+impl Lowerer<'_> {
+    fn lower_block(&mut self, block: Block) -> Lowered<()> {
+        self.block = block;
+        self.c.out.switch_to(block);
+        if block == Block::ENTRY {
+            self.load_kernel_arguments()?;
+        }
+        for value in self.body.values_in(block) {
+            let origin = self.body.origin(value);
+            self.c.out.set_origin(origin);
+            if self.spans[value.index()] == (0, 0) {
+                let parts = self.lower(value).map_err(|error| error.at(origin))?;
+                self.define(value, &parts);
+            }
+            if self.c.out.value_count() > MAX_INSTRUCTIONS {
+                let message = format!("the function grows past the limit of {MAX_INSTRUCTIONS} instructions");
+                return Err(Diagnostic::too_large(message).at(origin));
+            }
+        }
+        neighbours::merge(&mut self.c, &self.accesses);
+        self.accesses.clear();
+        Ok(())
+    }
+
+    fn define(&mut self, value: Value, parts: &[Value]) {
+        self.spans[value.index()] = (self.parts.len() as u32, (self.parts.len() + parts.len()) as u32);
+        self.parts.extend_from_slice(parts);
+    }
+
+    fn lower(&mut self, value: Value) -> Lowered {
+        use Op::*;
+        let (inst, args) = (self.body.inst(value), self.body.args(value));
+        Ok(match inst.op {
+            Const | Undef => self.literal(inst),
+            Param => self.parameter(inst),
+            Phi => self.phi(value),
+            Result => self.further_result(args[0], inst)?,
+            Jump | Branch | Return | Unreachable => self.terminator(value),
+            Call => self.call(value)?,
+            InlineAsm => self.inline_asm(value)?,
+            GlobalAddr | StackSlot => self.object_address(inst)?,
+            PtrAdd if !inst.ty.is_vector() && inst.ty.bits() <= 64 => smallvec![self.pointer_add(value)],
+            Load => self.load(value)?,
+            Store => self.store(value)?,
+            AtomicRmw | CmpXchg => self.atomic(value)?,
+            Bitcast => self.bitcast(args[0], inst.ty),
+            BuildVector => args.iter().flat_map(|&arg| self.operand(arg)).collect(),
+            ExtractElement => self.extract_element(args[0], args[1]),
+            InsertElement => self.insert_element(args[0], args[1], args[2]),
+            _ => match self.intrinsic(value)? {
+                Some(parts) => parts,
+                None => self.each_element(value)?,
+            },
+        })
+    }
+
+    fn literal(&mut self, inst: &Inst) -> Parts {
+        let (part, count) = element_layout(inst.ty);
+        let each = |position| match inst.op {
+            Op::Undef => self.c.undef(part),
+            _ => self.c.constant(part, if position == 0 { inst.imm } else { 0 }),
+        };
+        (0..count * inst.ty.lanes() as usize).map(each).collect()
+    }
+
+    fn further_result(&mut self, of: Value, inst: &Inst) -> Lowered {
+        let (part, count) = element_layout(inst.ty);
+        let parts = self.further_results.get(&(of, inst.imm)).cloned();
+        let fits = |parts: &Parts| parts.len() == count * inst.ty.lanes() as usize && self.c.ty(parts[0]) == part;
+        let mut parts = parts.filter(fits).ok_or_else(|| Diagnostic::invalid("the call has no such result"))?;
+        self.carry_out_of_loops(of, &mut parts);
+        Ok(parts)
+    }
+
+    /// A value's parts, for use in the current block.
+    fn operand(&mut self, value: Value) -> Parts {
+        let (start, end) = self.spans[value.index()];
+        self.some_parts(value, 0, (end - start) as usize)
+    }
+
+    fn some_parts(&mut self, value: Value, first: usize, count: usize) -> Parts {
+        let start = self.spans[value.index()].0 as usize + first;
+        let mut parts = Parts::from_slice(&self.parts[start..start + count]);
+        self.carry_out_of_loops(value, &mut parts);
+        parts
+    }
+
+    /// The first part of a value.
+    fn scalar(&mut self, value: Value) -> Value {
+        let mut part = [self.parts[self.spans[value.index()].0 as usize]];
+        self.carry_out_of_loops(value, &mut part);
+        part[0]
+    }
+
+    /// Each lane must keep what it last saw in a loop that others go on running. Only a VGPR does that by itself.
+    fn carry_out_of_loops(&mut self, value: Value, parts: &mut [Value]) {
+        let home = self.divergence.home(value);
+        if self.divergence.loop_left(home, self.block).is_none() {
+            return;
+        }
+        for part in parts {
+            let made_in = self.c.out.home(*part);
+            if self.divergence.loop_left(made_in, self.block).is_none() {
+                continue;
+            }
+            let is_boolean = self.c.ty(*part) == Type::S1;
+            let kept = *self.kept_per_lane.entry(*part).or_insert_with(|| {
+                self.c.out.switch_to(made_in);
+                let [one, zero] = [1, 0].map(|bit| self.c.int(bit));
+                let number = match is_boolean {
+                    true => self.c.push(Op::Select, Type::S32, &[*part, one, zero], 0, Flags::DIVERGENT),
+                    false => *part,
+                };
+                let kept = self.c.op(Op::PerLane, self.c.ty(number), &[number]);
+                self.c.out.switch_to(self.block);
+                kept
+            });
+            *part = if is_boolean { self.c.compare_with(IntPredicate::Ne, kept, 0) } else { kept };
+        }
+    }
+
+    fn phi(&mut self, phi: Value) -> Parts {
+        if let &[only] = self.body.args(phi) {
+            return self.operand(only);
+        }
+        let (ty, mut carriers) = (self.body.ty(phi), self.phi_carriers(phi));
+        if is_packed_in_phis(ty) {
+            return self.unpack_dwords(&carriers, ty);
+        }
+        for carrier in &mut carriers {
+            if ty.element() == Type::S1 && self.c.ty(*carrier) == Type::S32 {
+                *carrier = self.c.compare_with(IntPredicate::Ne, *carrier, 0);
+            }
+        }
+        carriers
+    }
+
+    fn phi_carriers(&mut self, phi: Value) -> Parts {
+        let (ty, block) = (self.body.ty(phi), self.divergence.home(phi));
+        let (mut part, mut count) = element_layout(ty);
+        count = if is_packed_in_phis(ty) { ty.dwords() as usize } else { count * ty.lanes() as usize };
+        // Where lanes arrive at different times, a VGPR merges them for less than lane masks would.
+        if part == Type::S1 && self.divergence.plan[block.index()].arrival != Arrival::Direct {
+            part = Type::S32;
+        }
+        let each = |_| {
+            let carrier = self.c.out.phi(block, part);
+            self.c.out.inst_mut(carrier).flags.set(Flags::DIVERGENT, self.divergence.is_divergent(phi));
+            self.c.adopt(carrier)
+        };
+        self.phis.entry(phi).or_insert_with(|| (0..count).map(each).collect()).clone()
+    }
+
+    fn feed_phis(&mut self, target: Block) {
+        let body = self.body;
+        let Ok(edge) = body.predecessors(target).binary_search(&self.block) else { return };
+        for phi in body.phis(target).filter(|&phi| body.args(phi).len() > 1) {
+            let mut parts = self.operand(body.args(phi)[edge]);
+            if is_packed_in_phis(body.ty(phi)) {
+                parts = self.pack_dwords(&parts, body.ty(phi));
+            }
+            for (carrier, mut part) in self.phi_carriers(phi).into_iter().zip(parts) {
+                if self.c.is_undef(part) {
+                    part = self.c.undef(self.c.ty(carrier));
+                } else if self.c.ty(part) != self.c.ty(carrier) {
+                    part = self.c.select_ints(part, 1, 0);
+                }
+                self.c.out.add_incoming(carrier, self.block, part);
+            }
+        }
+    }
+
+    fn terminator(&mut self, value: Value) -> Parts {
+        let (op, successors) = (self.body.inst(value).op, self.body.successors(self.block));
+        successors.iter().for_each(|&target| self.feed_phis(target));
+        let args = match op {
+            Op::Return => self.return_values(value),
+            _ => self.body.args(value).iter().map(|&arg| self.scalar(arg)).collect(),
+        };
+        let terminator = self.c.out.terminate(op, &args, successors);
+        self.c.adopt(terminator);
+        self.c.out.inst_mut(terminator).flags.set(Flags::DIVERGENT, self.divergence.is_divergent(value));
+        Parts::new()
+    }
+
+    /// An operation that treats each element of its operands alike. A scalar operand serves every element.
+    fn each_element(&mut self, value: Value) -> Lowered {
+        let (body, inst) = (self.body, self.body.inst(value));
+        if let Some(parts) = self.multiply_add(value).or_else(|| self.packed_float(inst.op, inst, body.args(value))) {
+            return Ok(parts);
+        }
+        let mut result = Parts::new();
+        for lane in 0..inst.ty.lanes() as usize {
+            let mut elements: [int::Int; 3] = Default::default();
+            for (element, &arg) in elements.iter_mut().zip(body.args(value)) {
+                let (ty, count) = (body.ty(arg), element_layout(body.ty(arg)).1);
+                let first = if ty.is_vector() { lane * count } else { 0 };
+                *element = int::Int { limbs: self.some_parts(arg, first, count), bits: ty.element_bits() };
+            }
+            result.extend(self.element(value, elements)?);
+        }
+        Ok(result)
+    }
+
+    fn element(&mut self, value: Value, args: [int::Int; 3]) -> Lowered {
+        let inst = self.body.inst(value);
+        match inst.op {
+            Op::Select => Ok(self.c.select_int(args[0].limbs[0], &args[1], &args[2]).limbs),
+            Op::Freeze => {
+                let settle = |&part| if self.c.is_undef(part) { self.c.constant(self.c.ty(part), 0) } else { part };
+                Ok(args[0].limbs.iter().map(settle).collect())
+            }
+            Op::AddrSpaceCast => self.cast_pointer(value, &args[0]),
+            Op::Trunc if (args[0].bits, inst.ty.element_bits() <= 32) == (64, true) => {
+                let is_only_use = self.uses[self.body.args(value)[0].index()] == 1;
+                let whole = args[0].limbs[0];
+                let low = if is_only_use { self.c.only_low_half(whole) } else { self.c.dword(whole, 0) };
+                Ok(smallvec![if inst.ty.element_bits() == 1 { self.c.lowest_bit(low) } else { low }])
+            }
+            _ => {
+                if let Some(parts) = self.c.integer(inst, &args) {
+                    return Ok(parts);
+                }
+                let mode = self.body.tables.attributes.float_mode;
+                float::Floats { c: &mut self.c, mode, flags: inst.flags }.element(inst, &args)
+            }
+        }
+    }
+}
+
+fn is_packed_in_phis(ty: Type) -> bool {
+    ty.is_vector() && ty.element_bits() == 16
+}
+
+fn unsupported<T>(what: impl std::fmt::Display) -> Lowered<T> {
+    Err(Diagnostic::unsupported(format!("{what} is not supported")))
+}

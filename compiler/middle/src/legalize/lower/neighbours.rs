@@ -1,0 +1,219 @@
+//! Merges a block's loads and stores of neighbouring dwords into wider ones.
+//!
+//! Loads move up to the first of their group and stores down to the last, so a group ends at any access that might
+//! touch its bytes.
+
+use amdc_ir::{Access, AddressSpace, Flags, Op, Os, Type, Value};
+use smallvec::{SmallVec, smallvec};
+
+use super::Parts;
+use super::memory::piece_bytes;
+use crate::legalize::combine::Combiner;
+
+/// Bounds on the search, and on how long a loaded value waits for its use.
+const MAX_OPEN_GROUPS: usize = 12;
+const MAX_GROUP: usize = 64;
+
+/// A scalar load may read this many unwanted bytes between two that it joins.
+const MAX_SCALAR_GAP: i64 = 8;
+
+#[derive(Clone)]
+struct Piece {
+    inst: Value,
+    /// The dwords that are stored, or the projections of those that are loaded.
+    dwords: Parts,
+    offset: i64,
+    bytes: u32,
+    access: Access,
+}
+
+impl Piece {
+    fn end(&self) -> i64 {
+        self.offset + i64::from(self.bytes)
+    }
+}
+
+struct Group {
+    op: Op,
+    base: Value,
+    flags: Flags,
+    pieces: SmallVec<[Piece; 4]>,
+    /// The accesses that a further load of the group would have to pass.
+    passed: SmallVec<[(Value, Piece); 4]>,
+}
+
+pub fn merge(c: &mut Combiner<'_>, accesses: &[Value]) {
+    if accesses.len() < 2 {
+        return;
+    }
+    let mut open: Vec<Group> = Vec::new();
+    for &value in accesses {
+        let inst = *c.out.inst(value);
+        if !matches!(inst.op, Op::Load | Op::Store) || inst.flags.contains(Flags::VOLATILE) || inst.access().is_atomic()
+        {
+            open.extract_if(.., |group| !group.flags.contains(Flags::INVARIANT)).for_each(|group| group.merge(c));
+            continue;
+        }
+        let (args, flags) = (c.out.args(value), inst.flags - Flags::DIVERGENT);
+        let (base, bytes) = (args[0], inst.ty.bytes() + args[2..].iter().map(|&data| c.ty(data).bytes()).sum::<u32>());
+        let dwords = if inst.op == Op::Load {
+            (1..=bytes / 4).map(|next| Value(value.0 + next)).collect()
+        } else {
+            args[2..].into()
+        };
+        let piece = Piece {
+            inst: value,
+            dwords,
+            offset: (c.out.inst(args[1]).imm as i32).into(),
+            bytes,
+            access: inst.access(),
+        };
+        let conflicts =
+            |other_base: Value, other: &Piece| match other_base == base && other.access.space == piece.access.space {
+                true => other.offset < piece.end() && piece.offset < other.end(),
+                false => other.access.may_overlap(piece.access),
+            };
+        let is_own = |group: &Group| {
+            (group.op, group.base, group.flags, group.pieces[0].access.space)
+                == (inst.op, base, flags, piece.access.space)
+        };
+        let must_close = |group: &mut Group| match group.op {
+            Op::Store => !flags.contains(Flags::INVARIANT) && group.pieces.iter().any(|other| conflicts(group.base, other)),
+            _ => is_own(group) && group.passed.iter().any(|(base, other)| conflicts(*base, other)),
+        } || group.pieces.len().max(group.passed.len()) >= MAX_GROUP;
+        let closed: SmallVec<[Group; 1]> = open.extract_if(.., must_close).collect();
+        if inst.op == Op::Store {
+            let exposed =
+                open.iter_mut().filter(|group| group.op == Op::Load && !group.flags.contains(Flags::INVARIANT));
+            exposed.for_each(|group| group.passed.push((base, piece.clone())));
+        }
+        match open.iter().position(is_own) {
+            _ if bytes < 4 => {}
+            Some(own) => open[own].pieces.push(piece),
+            None => open.push(Group { op: inst.op, base, flags, pieces: smallvec![piece], passed: SmallVec::new() }),
+        }
+        let oldest = (open.len() > MAX_OPEN_GROUPS).then(|| open.remove(0));
+        closed.into_iter().chain(oldest).for_each(|group| group.merge(c));
+    }
+    open.into_iter().for_each(|group| group.merge(c));
+}
+
+impl Group {
+    fn merge(mut self, c: &mut Combiner<'_>) {
+        self.pieces.sort_by_key(|piece| piece.offset);
+        let (mut rest, mut merged) = (&self.pieces[..], SmallVec::<[Piece; 8]>::new());
+        while !rest.is_empty() {
+            let (count, bytes) = self.longest_run(c, rest);
+            merged.push(if count > 1 { self.join(c, &rest[..count], bytes) } else { rest[0].clone() });
+            rest = &rest[count..];
+        }
+        if self.pieces[0].access.space == AddressSpace::Local
+            && (self.flags.contains(Flags::INBOUNDS) || c.traits.has_wide_memory)
+        {
+            self.pair(c, &merged);
+        }
+    }
+
+    /// How many of the pieces one instruction can move, and its size.
+    fn longest_run(&self, c: &Combiner<'_>, pieces: &[Piece]) -> (usize, u32) {
+        let is_scalar = self.flags.contains(Flags::SCALAR_LOAD);
+        let (first, mut best) = (&pieces[0], (1, pieces[0].bytes));
+        let mut end = first.end();
+        for (count, piece) in (2..).zip(&pieces[1..]) {
+            let is_aligned = (piece.offset - first.offset) % 4 == 0;
+            if !is_aligned
+                || piece.offset > end + if is_scalar { MAX_SCALAR_GAP } else { 0 }
+                || piece.end() - first.offset > 64
+            {
+                break;
+            }
+            end = end.max(piece.end());
+            let bytes = (end - first.offset) as u32;
+            // Alignment is that of the pieces, so the operating system has no say.
+            if first.access.align() >= 4 && piece_bytes(bytes, first.access, self.flags, c.traits, Os::None) == bytes {
+                best = (count, bytes);
+            }
+        }
+        best
+    }
+
+    fn join(&self, c: &mut Combiner<'_>, run: &[Piece], bytes: u32) -> Piece {
+        let (offset, access) = (run[0].offset, common_access(run));
+        let insts = run.iter().map(|piece| piece.inst);
+        let inst = if self.op == Op::Load { insts.min() } else { insts.max() }.expect("a run has pieces");
+        let constant = c.int(offset as u32);
+        c.out.inst_mut(inst).imm = access.to_imm();
+        let dwords: Parts = run.iter().flat_map(|piece| piece.dwords.iter().copied()).collect();
+        if self.op == Op::Load {
+            c.out.inst_mut(inst).ty = Type::of_dwords(bytes / 4);
+            c.out.args_mut(inst)[1] = constant;
+            run.iter().for_each(|piece| redirect_dwords(c, piece, inst, (piece.offset - offset) as u64 / 4));
+        } else {
+            replace_stores(c, run, inst, &[&[self.base, constant], &dwords[..]].concat());
+        }
+        Piece { inst, dwords, offset, bytes, access }
+    }
+
+    /// LDS moves two equal pieces at once, wherever they are within 256 of their size.
+    fn pair(&self, c: &mut Combiner<'_>, pieces: &[Piece]) {
+        for bytes in [4, 8] {
+            let mut waiting: Option<&Piece> = None;
+            let fits = |piece: &&Piece| {
+                piece.bytes == bytes && piece.offset % i64::from(bytes) == 0 && piece.access.align() >= bytes
+            };
+            for second in pieces.iter().filter(fits) {
+                let Some(first) = waiting.replace(second) else { continue };
+                let (unit, stride) = (i64::from(bytes), 64 * i64::from(bytes));
+                let is_strided =
+                    first.offset % stride == 0 && second.offset % stride == 0 && second.offset < 256 * stride;
+                if first.offset < 0 || !(second.offset - first.offset < 256 * unit || is_strided) {
+                    continue;
+                }
+                waiting = None;
+                self.join_pair(c, [first.clone(), second.clone()]);
+            }
+        }
+    }
+
+    fn join_pair(&self, c: &mut Combiner<'_>, pair: [Piece; 2]) {
+        let [first, second] = &pair;
+        let mut args = vec![self.base, c.int(first.offset as u32), c.int(second.offset as u32)];
+        let inst = if self.op == Op::Load { first.inst.min(second.inst) } else { first.inst.max(second.inst) };
+        if self.op == Op::Load {
+            let dwords = first.bytes / 4;
+            redirect_dwords(c, first, inst, 0);
+            redirect_dwords(c, second, inst, dwords.into());
+            (c.out.inst_mut(inst).op, c.out.inst_mut(inst).ty) = (Op::LoadPair, Type::of_dwords(2 * dwords));
+            c.out.set_args(inst, &args);
+        } else {
+            pair.iter().for_each(|piece| args.extend_from_slice(&piece.dwords));
+            replace_stores(c, &pair, inst, &args);
+            c.out.inst_mut(inst).op = Op::StorePair;
+        }
+        c.out.inst_mut(inst).imm = common_access(&pair).to_imm();
+    }
+}
+
+/// The first piece's access, with only the alias facts that hold for all.
+fn common_access(pieces: &[Piece]) -> Access {
+    pieces.iter().fold(pieces[0].access, |mut common, piece| {
+        let other = piece.access;
+        common.type_class = if common.type_class == other.type_class { other.type_class } else { 0 };
+        common.alias_scopes = if common.alias_scopes == other.alias_scopes { other.alias_scopes } else { 0 };
+        common.noalias_scopes &= other.noalias_scopes;
+        common
+    })
+}
+
+fn replace_stores(c: &mut Combiner<'_>, pieces: &[Piece], kept: Value, args: &[Value]) {
+    pieces.iter().filter(|piece| piece.inst != kept).for_each(|piece| c.out.remove(piece.inst));
+    c.out.set_args(kept, args);
+}
+
+/// Makes a piece's projections read from `load`, where the piece starts `first` dwords in.
+fn redirect_dwords(c: &mut Combiner<'_>, piece: &Piece, load: Value, first: u64) {
+    for &dword in &piece.dwords {
+        c.out.args_mut(dword)[0] = load;
+        c.out.inst_mut(dword).imm += first;
+    }
+}

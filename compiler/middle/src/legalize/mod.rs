@@ -1,0 +1,22 @@
+//! Rewrites a function into the operations, types and control flow that the target has. See [`Legal`] for the result.
+
+mod combine;
+mod divergence;
+mod expand;
+mod irreducible;
+mod known;
+mod lower;
+mod operands;
+mod structure;
+
+use amdc_ir::{Body, Context, Diagnostic, Inputs, Legal};
+use amdc_target::LegalizeTraits;
+
+pub fn legalize(body: &Body, context: &Context, traits: &LegalizeTraits) -> Result<Legal, Diagnostic> {
+    operands::check(body)?;
+    let inputs = body.insts().iter().fold(context.callee_inputs, |inputs, inst| inputs | Inputs::read_by(inst));
+    let body = structure::shape(expand::expand(body, traits));
+    let divergence = divergence::Divergence::of(&body);
+    let body = lower::lower(&body, &divergence, context, traits)?;
+    Ok(Legal { body, plan: divergence.plan, context: context.clone(), inputs })
+}

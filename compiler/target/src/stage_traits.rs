@@ -1,0 +1,238 @@
+//! What each stage may know of a chip. Every field enters that stage's cache key, so chips with equal traits share work.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Generation, InstructionSet as Set, Isa, Setting, Target, WaveSize};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct StageTraits {
+    pub legalize: LegalizeTraits,
+    pub isel: IselTraits,
+    pub fold: FoldTraits,
+    pub wqm: WqmTraits,
+    pub regalloc: RegallocTraits,
+    pub emit: EmitTraits,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct LegalizeTraits {
+    pub wave: WaveSize,
+    /// Half-precision arithmetic, and 16-bit vectors packed in arguments.
+    pub has_16_bit: bool,
+    pub has_packed_16_bit: bool,
+    pub has_fast_fma: bool,
+    /// An unfused multiply-add that flushes denormals.
+    pub has_mad: bool,
+    /// Double-precision floor, ceil, trunc and round-to-even.
+    pub has_double_rounding: bool,
+    pub has_byte_permute: bool,
+    pub has_saturating_add: bool,
+    /// Minimum and maximum treat a signalling NaN as they do a quiet one.
+    pub min_max_ignore_signalling: bool,
+    /// Sine and cosine take any argument, not only those near zero.
+    pub has_full_range_trig: bool,
+    /// Loads and stores of three dwords, and of more than two in LDS.
+    pub has_wide_memory: bool,
+    pub has_scalar_load_x3: bool,
+    /// Scratch has instructions of its own, which move more than a dword.
+    pub has_wide_scratch: bool,
+    /// Global memory takes any alignment, where the runtime enables it.
+    pub has_unaligned_global: bool,
+    pub has_lds_float_add: bool,
+    pub has_global_float_add: bool,
+    /// The global float add honours the denormal mode.
+    pub float_add_keeps_denormals: bool,
+    /// All atomics work on fine-grained memory, short of system scope.
+    pub has_fine_grained_atomics: bool,
+}
+
+/// How a lane's stack is reached.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Scratch {
+    /// By buffer instructions, with the descriptor in `s[0:3]`. The stack pointer counts bytes of the whole wave.
+    Buffer,
+    /// By scratch instructions, which the hardware sets up.
+    Architected,
+}
+
+/// Which caches an atomic must pass and invalidate, and how it says so.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum MemoryModel {
+    /// One L1 for a whole work-group.
+    Gcn,
+    /// As GCN, and an L2 that is not coherent with the host.
+    Cdna2,
+    /// Each access names its scope with `sc0` and `sc1`.
+    Cdna3,
+    /// A work-group spans two L0 caches; `glc` and `dlc` pass L0 and L1.
+    Rdna1,
+    /// As RDNA 1, but `glc` passes both.
+    Rdna3,
+    /// Each access names its scope.
+    Rdna4,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct IselTraits {
+    pub isa: Isa,
+    pub scratch: Scratch,
+    pub memory_model: MemoryModel,
+    /// The least and greatest immediate offsets.
+    pub global_offsets: (i32, i32),
+    pub flat_offsets: (i32, i32),
+    pub scratch_offsets: (i32, i32),
+    pub max_scalar_offset: u32,
+    pub max_buffer_offset: u32,
+    /// A scalar load takes a register offset and an immediate one together.
+    pub has_scalar_double_offset: bool,
+    /// LDS instructions clamp their address to `m0`.
+    pub lds_needs_m0: bool,
+    /// An LDS offset is only right on a base that is not negative.
+    pub lds_offset_needs_positive_base: bool,
+    /// A scratch offset is only right on a base that is not negative.
+    pub scratch_offset_needs_positive_base: bool,
+    pub has_aperture_registers: bool,
+    pub has_packed_workitem_ids: bool,
+    /// Work-group ids arrive in trap temporaries.
+    pub has_architected_sgprs: bool,
+    /// A wave32 kernel's system SGPRs only arrive if it has at least 16 input SGPRs.
+    pub has_user_sgpr_init_bug: bool,
+    /// The flag that `v_div_scale` writes is right.
+    pub has_div_scale_flag: bool,
+    /// A barrier itself waits for all memory, or needs no such wait.
+    pub barrier_needs_no_wait: bool,
+    /// The high half of a 64-bit multiply-add may not overwrite a source.
+    pub mad64_clobbers_early: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct FoldTraits {
+    pub isa: Isa,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct WqmTraits {
+    pub wave: WaveSize,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct RegallocTraits {
+    pub wave: WaveSize,
+    pub sgprs: u16,
+    /// The VGPRs of one SIMD, the unit that they are given out in, and the most waves that share them.
+    pub vgpr_file: u16,
+    pub vgpr_granule: u16,
+    pub max_waves: u16,
+    pub vgpr_tuple_alignment: u8,
+    /// A replayed load must find its address intact, so no result may overwrite it.
+    pub replays_loads: bool,
+    pub has_dual_issue: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct EmitTraits {
+    pub isa: Isa,
+    pub scratch: Scratch,
+    pub scratch_offsets: (i32, i32),
+    pub replays_loads: bool,
+}
+
+impl StageTraits {
+    pub fn new(target: &Target, wave: WaveSize) -> StageTraits {
+        let processor = target.processor;
+        let isa = processor.isa(wave);
+        let replays_loads = processor.supports_xnack && target.xnack != Setting::Off;
+        let isel = isel_traits(target, isa);
+        let regalloc = RegallocTraits {
+            wave,
+            sgprs: if processor.has_sgpr_init_bug { 90 } else { isa.addressable_sgprs() },
+            vgpr_file: processor.total_vgprs(wave) as u16,
+            vgpr_granule: processor.vgpr_allocation_granule(wave) as u16,
+            max_waves: processor.max_waves_per_simd() as u16,
+            vgpr_tuple_alignment: if isa.is_cdna2_or_later() { 2 } else { 1 },
+            replays_loads,
+            has_dual_issue: isa.generation() >= Generation::Gfx11 && wave == WaveSize::W32,
+        };
+        StageTraits {
+            legalize: legalize_traits(target, isa),
+            isel,
+            fold: FoldTraits { isa },
+            wqm: WqmTraits { wave },
+            regalloc,
+            emit: EmitTraits { isa, scratch: isel.scratch, scratch_offsets: isel.scratch_offsets, replays_loads },
+        }
+    }
+}
+
+fn legalize_traits(target: &Target, isa: Isa) -> LegalizeTraits {
+    let since = |generation| isa.generation() >= generation;
+    let is_rdna1 = matches!(isa.set, Set::Gfx1010 | Set::Gfx1011 | Set::Gfx1013);
+    LegalizeTraits {
+        wave: isa.wave,
+        has_16_bit: since(Generation::Gfx8),
+        has_packed_16_bit: since(Generation::Gfx9),
+        has_fast_fma: target.processor.has_fast_fma || since(Generation::Gfx9),
+        has_mad: (!since(Generation::Gfx10) || is_rdna1) && !isa.is_cdna3_or_later(),
+        has_double_rounding: since(Generation::Gfx7),
+        has_byte_permute: since(Generation::Gfx8),
+        has_saturating_add: since(Generation::Gfx9),
+        min_max_ignore_signalling: since(Generation::Gfx12),
+        has_full_range_trig: since(Generation::Gfx10),
+        has_wide_memory: since(Generation::Gfx7),
+        has_scalar_load_x3: since(Generation::Gfx12),
+        has_wide_scratch: target.processor.has_architected_flat_scratch(),
+        has_unaligned_global: since(Generation::Gfx7),
+        has_lds_float_add: since(Generation::Gfx8),
+        has_global_float_add: since(Generation::Gfx11) || isa.is_cdna2_or_later(),
+        float_add_keeps_denormals: since(Generation::Gfx11) || isa.is_cdna3_or_later(),
+        has_fine_grained_atomics: since(Generation::Gfx12) || isa.is_cdna3_or_later(),
+    }
+}
+
+fn isel_traits(target: &Target, isa: Isa) -> IselTraits {
+    use Generation::*;
+    let (processor, generation) = (target.processor, isa.generation());
+    let is_rdna1 = matches!(isa.set, Set::Gfx1010 | Set::Gfx1011 | Set::Gfx1013);
+    let architected = processor.has_architected_flat_scratch();
+    let global_offsets = match generation {
+        Gfx6 | Gfx7 => (0, 4095),
+        Gfx8 => (0, 0),
+        Gfx9 | Gfx11 => (-4096, 4095),
+        Gfx10 => (-2048, 2047),
+        Gfx12 => (-(1 << 23), (1 << 23) - 1),
+    };
+    IselTraits {
+        isa,
+        scratch: if architected { Scratch::Architected } else { Scratch::Buffer },
+        memory_model: match generation {
+            Gfx12 => MemoryModel::Rdna4,
+            Gfx11 => MemoryModel::Rdna3,
+            Gfx10 => MemoryModel::Rdna1,
+            _ if isa.is_cdna3_or_later() => MemoryModel::Cdna3,
+            _ if isa.is_cdna2_or_later() => MemoryModel::Cdna2,
+            _ => MemoryModel::Gcn,
+        },
+        global_offsets,
+        // RDNA 1 drops the offset of a flat access that turns out to be global.
+        flat_offsets: if generation < Gfx9 || is_rdna1 { (0, 0) } else { (0, global_offsets.1) },
+        scratch_offsets: if architected { (0, global_offsets.1) } else { (0, 4095) },
+        max_scalar_offset: match generation {
+            Gfx6 | Gfx7 => 1020,
+            Gfx12 => (1 << 23) - 1,
+            _ => (1 << 20) - 1,
+        },
+        max_buffer_offset: if generation == Gfx12 { (1 << 23) - 1 } else { 4095 },
+        has_scalar_double_offset: generation >= Gfx9,
+        lds_needs_m0: generation < Gfx9,
+        lds_offset_needs_positive_base: generation == Gfx6,
+        scratch_offset_needs_positive_base: generation < Gfx9 || (architected && generation < Gfx12),
+        has_aperture_registers: generation >= Gfx9,
+        has_packed_workitem_ids: processor.has_packed_workitem_ids(),
+        has_architected_sgprs: processor.has_architected_sgprs(),
+        // The whole instruction set takes the padding, which costs nothing, so that its chips share their code.
+        has_user_sgpr_init_bug: isa.set == Set::Gfx1100 && isa.wave == WaveSize::W32,
+        has_div_scale_flag: generation > Gfx6,
+        barrier_needs_no_wait: generation >= Gfx10 || isa.is_cdna2_or_later(),
+        mad64_clobbers_early: generation == Gfx11,
+    }
+}
