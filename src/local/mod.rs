@@ -1,5 +1,7 @@
 //! The commands that run the compiler's libraries in this process.
 
+mod input;
+mod run;
 mod targets;
 
 use amdc_client::cli::Failure;
@@ -8,12 +10,15 @@ use amdc_client::cli::Failure;
 pub enum Command {
     /// List the processors that amdc knows
     Targets,
+    /// Run a kernel of a code object on the CPU, and print its buffers
+    Run(run::Arguments),
 }
 
 impl Command {
     pub fn run(self) -> Result<(), Failure> {
         match self {
             Self::Targets => targets::run(),
+            Self::Run(arguments) => run::run(&arguments),
         }
     }
 }

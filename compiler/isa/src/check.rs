@@ -144,7 +144,7 @@ fn check_operand(isa: Isa, facts: Facts, inst: &Inst, slot: Slot, dwords: u8) ->
             };
             spec.is(Kinds::LITERAL) && has_room
         }
-        Operand::LDS_DIRECT => slot == Slot::Src(0) && spec.is(Kinds::VGPR) && dwords == 1,
+        Operand::LDS_DIRECT => slot == Slot::Src(0) && facts.unit() == Unit::Valu && dwords == 1,
         _ if operand.is_inline_constant() => spec.is(Kinds::INLINE),
         _ => spec.is(Kinds::SGPR) && dwords <= 2,
     };
@@ -164,7 +164,9 @@ fn constant_bus_uses(isa: Isa, facts: Facts, inst: &Inst) -> usize {
         if (src.is_scalar() || *src == Operand::LITERAL) && ![Operand::NULL, implicit].contains(src) {
             // One register read at two widths is two values, and so is one literal.
             let width = |index| facts.src(index).dwords(isa.wave);
-            let is_repeated = (0..index).any(|earlier| inst.srcs[earlier] == *src && width(earlier) == width(index));
+            let is_read_only = src.is_scalar() && !src.is_scalar_register();
+            let is_repeated = (0..index)
+                .any(|earlier| inst.srcs[earlier] == *src && (width(earlier) == width(index) || is_read_only));
             let is_lane_in_m0 = inst.op == op::V_WRITELANE_B32 && index == 1 && *src == Operand::M0;
             uses += usize::from(!is_repeated && !is_lane_in_m0);
         }

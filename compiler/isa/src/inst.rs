@@ -429,6 +429,11 @@ impl Facts {
         if is_packed { (1 << self.named_src_count()) - 1 } else { 0 }
     }
 
+    /// Whether SDWA can choose part of the destination.
+    pub fn has_sdwa_destination(self) -> bool {
+        self.def(0).is(Kinds::VGPR) && !self.mnemonic().ends_with("_fp8") && !self.mnemonic().ends_with("_bf8")
+    }
+
     #[inline]
     pub(crate) fn has_element_formats(self, isa: Isa) -> bool {
         self.is(Flags::BLGP) && self.src(0).dwords(isa.wave) == 8

@@ -19,6 +19,7 @@
 
 mod check;
 mod codec;
+mod counters;
 mod error;
 mod format;
 mod immediates;
@@ -30,6 +31,7 @@ pub mod text;
 
 pub use check::{check, check_each_operand, check_operands};
 pub use codec::{Bytes, MAX_INSTRUCTION_BYTES, decode, encode, to_bytes};
+pub use counters::{Awaited, Counter};
 pub use error::{Error, Slot};
 pub use format::Format;
 pub use immediates::{Delay, Depctr, Hwreg, Waitcnt};

@@ -153,6 +153,8 @@ bitflags! {
         const SUFFIXED = 1 << 21;
         /// Its 16-bit operands name whole registers, even on GFX11.
         const WHOLE_REGISTERS = 1 << 22;
+        /// Always printed with halves of registers.
+        const TRUE16 = 1 << 23;
 
         const CLAMP = 1 << 24;
         const OMOD = 1 << 25;

@@ -10,6 +10,7 @@ mod link;
 pub mod metadata;
 mod model;
 mod read;
+mod target;
 mod write;
 
 pub use descriptor::{DescriptorLayout, KernelDescriptor};

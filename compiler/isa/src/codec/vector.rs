@@ -170,6 +170,9 @@ impl<const DECODE: bool> Coder<DECODE> {
                 self.implied(Def(0), Operand::VCC, Error::MustBeVcc);
             }
         } else {
+            if !facts.has_sdwa_destination() {
+                (self.inst.mods.dst_sel, self.inst.mods.dst_unused) = (6, 0);
+            }
             self.field(40, 3, |mods| &mut mods.dst_sel);
             self.field(43, 2, |mods| &mut mods.dst_unused);
             self.flag(45, Mod::CLAMP);

@@ -339,7 +339,9 @@ impl<'a, 's> Parser<'a, 's> {
         if !spec.is(Kinds::CONSTANT) {
             return Err(start.error("expected a register"));
         }
-        let inline = |isa: Isa, bits, ty| isa.inline_constant(bits, ty).filter(|_| spec.is(Kinds::INLINE));
+        let is_forced = self.cursor.eat_call("lit");
+        let inline =
+            |isa: Isa, bits, ty| isa.inline_constant(bits, ty).filter(|_| spec.is(Kinds::INLINE) && !is_forced);
         let literal = if let Some(value) = self.cursor.float() {
             // A 16-bit integer operand takes the lower half of an f32 constant.
             let ty = if ty == Type::B16 { Type::B32 } else { ty };
@@ -357,7 +359,7 @@ impl<'a, 's> Parser<'a, 's> {
             let value = match self.cursor.lone_integer() {
                 Some(value) => value,
                 None => {
-                    let expr = self.cursor.expression_above(precedence, self.scope)?;
+                    let expr = self.cursor.expression_above(if is_forced { 0 } else { precedence }, self.scope)?;
                     let Some(value) = expr.as_constant() else { return self.symbolic_literal(start, expr) };
                     value
                 }
@@ -366,11 +368,15 @@ impl<'a, 's> Parser<'a, 's> {
             let width = ty.bits();
             match inline(self.isa, value as u64, ty) {
                 Some(constant) if width == 64 || fits(width) => return Ok(constant),
+                _ if is_forced && fits(32) => value as u32,
                 _ if fits(width.min(32)) => (value as u64 & ty.mask()) as u32,
                 _ if ty == Type::F64 && value as u32 == 0 => (value >> 32) as u32,
                 _ => return Err(start.error("the constant is out of range for this operand")),
             }
         };
+        if is_forced {
+            self.cursor.expect(b')')?;
+        }
         if self.has_literal && (self.inst.literal != literal || self.fixup.is_some()) {
             return Err(start.error("an instruction can have only one literal"));
         }

@@ -35,11 +35,60 @@ fn write_one(isa: Isa, inst: &Inst, mut style: Style<'_>, out: &mut String) {
     let Some(facts) = isa.facts(inst.op) else {
         return out.push_str(&format!("<{:?}>", inst.op));
     };
+    style.true16 |= facts.is(Flags::TRUE16);
     style.true16 |= inst.mods.op_sel != 0 && !(facts.is(Flags::OP_SEL) && inst.encoding.is_e64());
     let mut printer = Printer { isa, facts, inst, style, out };
     printer.mnemonic();
     printer.operands();
     if facts.unit() == Unit::Valu { printer.alu_modifiers() } else { printer.memory_modifiers() }
+}
+
+impl Operand {
+    /// The name of one register.
+    pub fn name(self) -> String {
+        let mut name = String::new();
+        write_register(self, 1, &mut name);
+        name
+    }
+}
+
+fn write_register(register: Operand, dwords: u8, out: &mut String) {
+    let (file, index) = match register.0 {
+        0..106 => ("s", register.0),
+        108..124 => ("ttmp", register.0 - 108),
+        256..512 => ("v", register.index()),
+        512..768 => ("a", register.index()),
+        code => {
+            return match PAIRS.iter().find(|pair| pair.0.0 == code & !1) {
+                Some((_, name)) if dwords > 1 => out.push_str(name),
+                Some((_, name)) => out.extend([*name, if code & 1 == 0 { "_lo" } else { "_hi" }]),
+                None => {
+                    out.push_str(SINGLES.iter().find(|single| single.0 == register).map_or("off", |single| single.1))
+                }
+            };
+        }
+    };
+    out.push_str(file);
+    if dwords > 1 {
+        write_digits::<10>("[", index.into(), out);
+        write_digits::<10>(":", i64::from(index) + i64::from(dwords) - 1, out);
+        out.push(']');
+    } else {
+        write_digits::<10>("", index.into(), out);
+    }
+}
+
+/// Several times as fast as `write!`, which matters because most of an instruction is small numbers.
+#[inline]
+fn write_digits<const BASE: u64>(prefix: &str, value: i64, out: &mut String) {
+    out.extend([if value < 0 { "-" } else { "" }, prefix]);
+    let (mut rest, mut digits, mut start) = (value.unsigned_abs(), [0; 20], 20);
+    while rest != 0 || start == 20 {
+        start -= 1;
+        digits[start] = b"0123456789abcdef"[(rest % BASE) as usize];
+        rest /= BASE;
+    }
+    digits[start..].iter().for_each(|digit| out.push(char::from(*digit)));
 }
 
 pub(super) struct Printer<'a> {
@@ -57,25 +106,14 @@ impl Printer<'_> {
         self
     }
 
-    #[inline]
-    fn digits<const BASE: u64>(&mut self, prefix: &str, value: i64) -> &mut Self {
-        self.text(if value < 0 { "-" } else { "" }).text(prefix);
-        let (mut rest, mut digits, mut start) = (value.unsigned_abs(), [0; 20], 20);
-        while rest != 0 || start == 20 {
-            start -= 1;
-            digits[start] = b"0123456789abcdef"[(rest % BASE) as usize];
-            rest /= BASE;
-        }
-        digits[start..].iter().for_each(|digit| self.out.push(char::from(*digit)));
+    pub fn decimal(&mut self, value: impl Into<i64>) -> &mut Self {
+        write_digits::<10>("", value.into(), self.out);
         self
     }
 
-    pub fn decimal(&mut self, value: impl Into<i64>) -> &mut Self {
-        self.digits::<10>("", value.into())
-    }
-
     pub fn hex(&mut self, value: impl Into<i64>) -> &mut Self {
-        self.digits::<16>("0x", value.into())
+        write_digits::<16>("0x", value.into(), self.out);
+        self
     }
 
     /// A name from a list, or the number if the list is too short.
@@ -108,6 +146,9 @@ impl Printer<'_> {
             self.export_target();
         } else if facts.immediate == Immediate::Optional && inst.mods.imm == 0 {
             return;
+        } else if inst.mods.nsa_count != 0 && facts.src(3).is_used() && self.isa.generation() < Generation::Gfx12 {
+            // llvm-mc has a second space here.
+            self.text(" ");
         }
         for (index, place) in order::places(facts, inst.encoding, inst.defs[0].is_some()).into_iter().enumerate() {
             self.text(if index == 0 { " " } else { ", " });
@@ -182,10 +223,11 @@ impl Printer<'_> {
         let (operand, ty) = (inst.operand(slot), spec.constant_type(isa));
         if operand == Operand::LITERAL {
             let value = if ty == Type::I64 { inst.literal.into() } else { ty.literal_value(inst.literal) };
-            let is_mandatory = spec.kinds == Kinds::LITERAL && self.facts.format != Format::Sopk;
+            let is_mandatory = spec.kinds == Kinds::LITERAL;
             match (self.style.symbol, isa.inline_constant(value, ty)) {
                 (Some(symbol), _) => self.text(symbol),
-                (_, Some(constant)) if !is_mandatory => self.inline_constant(constant, ty),
+                (_, Some(constant)) if self.facts.format == Format::Sopk => self.inline_constant(constant, ty),
+                (_, Some(_)) if !is_mandatory => self.text("lit(").hex(inst.literal).text(")"),
                 _ => self.hex(if ty.bits() == 16 && !is_mandatory { inst.literal & 0xffff } else { inst.literal }),
             }
         } else if operand.is_inline_constant() {
@@ -212,27 +254,8 @@ impl Printer<'_> {
     }
 
     fn register(&mut self, register: Operand, dwords: u8) -> &mut Self {
-        let (file, index) = match register.0 {
-            0..106 => ("s", register.0),
-            108..124 => ("ttmp", register.0 - 108),
-            256..512 => ("v", register.index()),
-            512..768 => ("a", register.index()),
-            code => {
-                return match PAIRS.iter().find(|pair| pair.0.0 == code & !1) {
-                    Some((_, name)) if dwords > 1 => self.text(name),
-                    Some((_, name)) => self.text(name).text(if code & 1 == 0 { "_lo" } else { "_hi" }),
-                    None => {
-                        self.text(SINGLES.iter().find(|single| single.0 == register).map_or("off", |single| single.1))
-                    }
-                };
-            }
-        };
-        self.text(file);
-        if dwords > 1 {
-            self.text("[").decimal(index).text(":").decimal(index + u16::from(dwords) - 1).text("]")
-        } else {
-            self.decimal(index)
-        }
+        write_register(register, dwords, self.out);
+        self
     }
 
     fn flags(&mut self, flags: &[(Mod, &str)]) {
@@ -303,7 +326,7 @@ impl Printer<'_> {
         self.text(["", " mul:2", " mul:4", " div:2"][usize::from(mods.omod & 3)]);
 
         if encoding == Encoding::Sdwa {
-            if facts.def(0).is(Kinds::VGPR) {
+            if facts.has_sdwa_destination() {
                 self.text(" dst_sel:").named(&names::SELECTIONS, mods.dst_sel);
                 self.text(" dst_unused:").named(&names::UNUSED, mods.dst_unused);
             }

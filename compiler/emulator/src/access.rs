@@ -1,0 +1,415 @@
+//! Loads, stores and atomics, in every address space.
+
+use amdc_isa::{Facts, Flags, Format, Generation, Inst, Mod, Operand, Unit, op};
+
+use crate::float::{Mode, fma};
+use crate::memory::{Memory, PRIVATE_APERTURE, SHARED_APERTURE, garbage};
+use crate::name::{Name, Number};
+use crate::program::Decoded;
+use crate::wave::{Wave, lanes_of};
+use crate::{Step, unsupported};
+
+pub(crate) const SCRATCH_ADDRESS: u64 = 0x30_0000_0000;
+
+/// The memories that a work-group sees.
+pub(crate) struct Spaces {
+    pub memory: Memory,
+    pub lds: Vec<u8>,
+}
+
+/// What a memory instruction does at each lane's address.
+#[derive(Clone, Copy)]
+pub(crate) struct Access {
+    kind: Kind,
+    /// One element. A load narrower than its destination extends by its sign, if it has one.
+    number: Number,
+    /// The half of a VGPR that a `d16` instruction uses, as its first bit.
+    half: Option<u32>,
+}
+
+/// Takes the old value and the two data operands.
+type Update = fn(Number, u64, [u64; 2]) -> u64;
+
+#[derive(Clone, Copy)]
+enum Kind {
+    Load,
+    Store,
+    Atomic(Update),
+    /// Moves data between lanes, through the LDS hardware.
+    Permute,
+    Clock,
+    /// Caches are not modelled.
+    Nothing,
+}
+
+#[derive(Clone, Copy)]
+enum Address {
+    Global(u64),
+    Lds(u32),
+    /// A lane's bytes are interleaved with the others': each dword is `stride` after the one before.
+    Interleaved {
+        base: u64,
+        offset: u64,
+        stride: u64,
+    },
+    /// Beyond a buffer's range, where hardware reads zero and writes nothing.
+    Nowhere,
+}
+
+impl Access {
+    pub fn of(inst: &Inst, facts: Facts) -> Step<Self> {
+        let name = inst.op.name();
+        let has = |word: &str| name.split('_').any(|other| other == word);
+        let dwords = |word: &str| {
+            word.strip_prefix("dword")
+                .map(|count| Number::Unsigned(32 * count.trim_start_matches('x').parse().unwrap_or(1)))
+        };
+        let number = name.split('_').rev().find_map(|word| Number::parse(word).or(dwords(word)));
+        let is_plain = !["format", "lds", "tr", "src2", "block", "gs", "bvh"].into_iter().any(has)
+            && !name.starts_with("s_scratch");
+        let kind = match () {
+            () if matches!(facts.unit(), Unit::Image | Unit::Export | Unit::Ldsdir)
+                || inst.mods.has(Mod::GDS | Mod::LDS | Mod::TFE)
+                || !is_plain =>
+            {
+                return unsupported();
+            }
+            () if name.contains("permute") || has("swizzle") => Kind::Permute,
+            () if has("memtime") || has("memrealtime") => Kind::Clock,
+            () if facts.is(Flags::LOAD) => Kind::Load,
+            () if facts.is(Flags::STORE) => Kind::Store,
+            () if facts.is(Flags::ATOMIC) && facts.unit() != Unit::Smem => Kind::Atomic(update(inst)?),
+            () if facts.is(Flags::ATOMIC) => return unsupported(),
+            () => Kind::Nothing,
+        };
+        let number = match number {
+            _ if has("pk") => Number::Unsigned(32),
+            None if has("x2") => Number::Float(64),
+            number => number.unwrap_or(Number::Unsigned(32)),
+        };
+        Ok(Self { kind, number, half: has("d16").then_some(if has("hi") { 16 } else { 0 }) })
+    }
+}
+
+fn float_update(number: Number, old: u64, data: u64, function: fn(Number, f64, f64) -> f64) -> u64 {
+    let mode = Mode::KEEP_DENORMALS;
+    mode.write(number, function(number, mode.read(number, old), mode.read(number, data)))
+}
+
+fn float_add(number: Number, old: u64, data: u64) -> u64 {
+    float_update(number, old, data, |number, a, b| fma(number, a, 1.0, b))
+}
+
+fn packed_add(number: Number, old: u64, data: u64) -> u64 {
+    float_add(number, old, data) | float_add(number, old >> 16, data >> 16) << 16
+}
+
+fn is_equal(number: Number, a: u64, b: u64) -> bool {
+    if number.is_float() {
+        Mode::KEEP_DENORMALS.read(number, a) == Mode::KEEP_DENORMALS.read(number, b)
+    } else {
+        a == b
+    }
+}
+
+fn update(inst: &Inst) -> Step<Update> {
+    let Name { stem, source, .. } = Name::of(inst.op);
+    let stem = stem
+        .trim_start_matches("atomic_")
+        .trim_end_matches("_rtn")
+        .trim_end_matches("_stride64")
+        .trim_end_matches("_2addr");
+    Ok(match (stem, source.is_float()) {
+        ("swap" | "storexchg", _) => |_, _, [data, _]| data,
+        ("cmpswap" | "cmpstore" | "fcmpswap_x2", _) => {
+            |number, old, [data, expected]| if is_equal(number, old, expected) { data } else { old }
+        }
+        ("cmpst", _) => |number, old, [expected, data]| if is_equal(number, old, expected) { data } else { old },
+        ("add", true) => |number, old, [data, _]| float_add(number, old, data),
+        ("min", true) => |number, old, [data, _]| float_update(number, old, data, |_, a, b| Mode(0).min(a, b)),
+        ("max", true) => |number, old, [data, _]| float_update(number, old, data, |_, a, b| Mode(0).max(a, b)),
+        ("pk_add", _) if source == Number::Bfloat => |_, old, [data, _]| packed_add(Number::Bfloat, old, data),
+        ("pk_add", _) => |_, old, [data, _]| packed_add(Number::Float(16), old, data),
+        ("add", _) => |_, old, [data, _]| old.wrapping_add(data),
+        ("sub", _) => |_, old, [data, _]| old.wrapping_sub(data),
+        ("rsub", _) => |_, old, [data, _]| data.wrapping_sub(old),
+        ("csub" | "sub_clamp", _) => |_, old, [data, _]| old.saturating_sub(data),
+        ("cond_sub", _) => |_, old, [data, _]| old.checked_sub(data).unwrap_or(old),
+        ("wrap", _) => |_, old, [data, addend]| old.checked_sub(data).unwrap_or(old + addend),
+        ("min", _) => |number, old, [data, _]| number.integer(old).min(number.integer(data)) as u64,
+        ("max", _) => |number, old, [data, _]| number.integer(old).max(number.integer(data)) as u64,
+        ("and", _) => |_, old, [data, _]| old & data,
+        ("or", _) => |_, old, [data, _]| old | data,
+        ("xor", _) => |_, old, [data, _]| old ^ data,
+        ("mskor", _) => |_, old, [mask, data]| old & !mask | data,
+        ("inc", _) => |_, old, [limit, _]| if old >= limit { 0 } else { old + 1 },
+        ("dec", _) => |_, old, [limit, _]| if old == 0 || old > limit { limit } else { old - 1 },
+        _ => return unsupported(),
+    })
+}
+
+impl Spaces {
+    pub fn execute(&mut self, decoded: &Decoded, access: Access, wave: &mut Wave) -> Step {
+        let inst = &decoded.inst;
+        match access.kind {
+            Kind::Nothing => return Ok(()),
+            Kind::Clock => {
+                decoded.set_result(wave, wave.pc);
+                return Ok(());
+            }
+            Kind::Permute => return permute(inst, wave),
+            _ if decoded.facts.unit() == Unit::Smem => return self.scalar(decoded, access, wave),
+            _ => {}
+        }
+        let dwords = access.number.bits().div_ceil(32) as u16;
+        for lane in lanes_of(wave.exec()) {
+            let in_lane = |cause| format!("lane {lane}: {cause}");
+            if decoded.facts.is(Flags::TWO_OFFSETS) {
+                let stride = 4 * u32::from(dwords) * if inst.op.name().contains("stride64") { 64 } else { 1 };
+                let [first, second] = [inst.mods.imm & 0xff, inst.mods.imm >> 8]
+                    .map(|offset| lds_address(decoded, wave, lane, offset as u32 * stride));
+                let second_destination =
+                    if inst.defs[0].is_some() { inst.defs[0].offset(dwords) } else { Operand::NONE };
+                self.lane(access, first?, inst.defs[0], [inst.srcs[1], Operand::NONE], wave, lane).map_err(in_lane)?;
+                self.lane(access, second?, second_destination, [inst.srcs[2], Operand::NONE], wave, lane)
+                    .map_err(in_lane)?;
+                continue;
+            }
+            let (address, second) = match decoded.facts.unit() {
+                Unit::Ds => (lds_address(decoded, wave, lane, inst.mods.imm as u32)?, inst.srcs[2]),
+                unit => {
+                    let has_second = decoded.facts.is(Flags::ATOMIC)
+                        && u16::from(decoded.facts.src(1).dwords(wave.isa.wave)) > dwords;
+                    let address = if unit == Unit::Flat {
+                        flat_address(decoded, wave, lane)?
+                    } else {
+                        buffer_address(decoded, wave, lane)
+                    };
+                    (address, if has_second { inst.srcs[1].offset(dwords) } else { Operand::NONE })
+                }
+            };
+            self.lane(access, address, inst.defs[0], [inst.srcs[1], second], wave, lane).map_err(in_lane)?;
+        }
+        Ok(())
+    }
+
+    fn lane(
+        &mut self,
+        access: Access,
+        address: Address,
+        destination: Operand,
+        data: [Operand; 2],
+        wave: &mut Wave,
+        lane: usize,
+    ) -> Step {
+        let (number, size) = (access.number, access.number.bits() as usize / 8);
+        let dwords = size.div_ceil(4) as u8;
+        let mut bytes = [0; 16];
+        if !matches!(access.kind, Kind::Store) {
+            self.transfer(address, &mut bytes[..size], false)?;
+        }
+        let old = u128::from_le_bytes(bytes);
+        if !matches!(access.kind, Kind::Load) {
+            let new = match access.kind {
+                Kind::Atomic(update) => {
+                    update(number, old as u64, data.map(|data| wave.lane(data, dwords, lane))).into()
+                }
+                _ => (0..dwords.into())
+                    .map(|index| u128::from(wave.vector(data[0].offset(index))[lane]) << (32 * index))
+                    .sum::<u128>(),
+            };
+            self.transfer(address, &mut (new >> access.half.unwrap_or(0)).to_le_bytes()[..size], true)?;
+        }
+        if destination.is_some() {
+            let value = if size < 4 { number.integer(old as u64) as u128 } else { old };
+            let value = access.half.map_or(value, |at| {
+                u128::from(wave.vector(destination)[lane] & !(0xffff << at)) | (value & 0xffff) << at
+            });
+            (0..dwords.into())
+                .for_each(|index| wave.vector_mut(destination.offset(index))[lane] = (value >> (32 * index)) as u32);
+        }
+        Ok(())
+    }
+
+    fn transfer(&mut self, address: Address, bytes: &mut [u8], is_write: bool) -> Step {
+        let place = match address {
+            Address::Global(address) => self.memory.bytes(address, bytes.len(), is_write)?,
+            Address::Lds(address) => {
+                let (count, size) = (bytes.len(), self.lds.len());
+                let place = self.lds.get_mut(address as usize..).and_then(|rest| rest.get_mut(..count));
+                place.ok_or_else(|| {
+                    format!("an access of {count} bytes at offset {address} is outside the {size} bytes of LDS")
+                })?
+            }
+            Address::Interleaved { base, offset, stride } => {
+                let (first, rest) = bytes.split_at_mut(bytes.len().min(4 - offset as usize % 4));
+                self.transfer(Address::Global(base.wrapping_add(offset / 4 * stride + offset % 4)), first, is_write)?;
+                let next = Address::Interleaved { base, offset: offset + first.len() as u64, stride };
+                return if rest.is_empty() { Ok(()) } else { self.transfer(next, rest, is_write) };
+            }
+            Address::Nowhere => return Ok(()),
+        };
+        if is_write {
+            place.copy_from_slice(bytes)
+        } else {
+            bytes.copy_from_slice(place)
+        }
+        Ok(())
+    }
+
+    fn scalar(&mut self, decoded: &Decoded, access: Access, wave: &mut Wave) -> Step {
+        let (inst, size) = (&decoded.inst, access.number.bits() as usize / 8);
+        let unit = if wave.isa.generation() <= Generation::Gfx7 { 4 } else { 1 };
+        let offset = i64::from(inst.mods.imm) * unit + i64::from(wave.scalar(inst.srcs[1]));
+        let buffer = (decoded.facts.src(0).dwords(wave.isa.wave) == 4).then(|| Resource::read(wave, inst.srcs[0]));
+        let address = buffer.map_or(wave.pair(inst.srcs[0]), |buffer| buffer.base).wrapping_add_signed(offset)
+            & !(size.min(4) as u64 - 1);
+        if matches!(access.kind, Kind::Store) {
+            let mut bytes: Vec<_> =
+                (0..size as u16 / 4).flat_map(|index| wave.scalar(inst.srcs[2].offset(index)).to_le_bytes()).collect();
+            return self.transfer(Address::Global(address), &mut bytes, true);
+        }
+        let in_range = buffer.map_or(size, |buffer| {
+            (buffer.records * buffer.stride.max(1)).saturating_sub(offset as u64).min(size as u64) as usize
+        });
+        // A compiler may widen an aligned load, since that cannot reach another page. What it gains is garbage.
+        let mapped = self.memory.rest(address).len().min(in_range);
+        let is_widened = mapped > 0 && address.is_multiple_of(size.next_power_of_two() as u64);
+        let count = if is_widened { mapped } else { in_range };
+        let mut bytes = [0; 64];
+        bytes[..count].copy_from_slice(self.memory.bytes(address, count, false)?);
+        bytes[count..in_range].fill(garbage(0) as u8);
+        for (index, dword) in (0..).zip(&bytes.as_chunks().0[..size.div_ceil(4)]) {
+            let dword = u32::from_le_bytes(*dword).into();
+            wave.set_scalar(
+                inst.defs[0].offset(index),
+                1,
+                if size < 4 { access.number.integer(dword) as u64 } else { dword },
+            );
+        }
+        Ok(())
+    }
+}
+
+fn lds_address(decoded: &Decoded, wave: &Wave, lane: usize, offset: u32) -> Step<Address> {
+    let register = decoded.inst.srcs[0];
+    let base = if register.is_some() { wave.vector(register)[lane] } else { (wave.m0() & 0xffff) + 4 * lane as u32 };
+    let address = base.wrapping_add(offset);
+    if wave.isa.generation() <= Generation::Gfx8 && wave.m0() != u32::MAX && address >= wave.m0() & 0x1_ffff {
+        return Err(format!("the LDS address {address} is not below the limit in m0"));
+    }
+    Ok(Address::Lds(address))
+}
+
+fn private_address(wave: &Wave, lane: usize, offset: u32) -> Address {
+    let base = match wave.isa.generation() {
+        Generation::Gfx7 | Generation::Gfx8 => SCRATCH_ADDRESS + 256 * u64::from(wave.scalar(Operand::FLAT_SCRATCH_HI)),
+        _ => wave.pair(Operand::FLAT_SCRATCH),
+    };
+    Address::Interleaved {
+        base: base.wrapping_add(4 * lane as u64),
+        offset: offset.into(),
+        stride: 4 * wave.lanes() as u64,
+    }
+}
+
+fn flat_address(decoded: &Decoded, wave: &Wave, lane: usize) -> Step<Address> {
+    let ([vaddr, _, saddr, ..], offset) = (decoded.inst.srcs, i64::from(decoded.inst.mods.imm));
+    let vector = wave.lane(vaddr, decoded.inst.src_dwords(wave.isa, decoded.facts, 0), lane);
+    Ok(match decoded.facts.format {
+        Format::Scratch => {
+            // Before GFX12 the registers' sum is unsigned, so a positive offset cannot bring a negative one back.
+            let base = (vector as u32).wrapping_add(wave.scalar(saddr));
+            if wave.isa.generation() < Generation::Gfx12 && (base as i32) < 0 {
+                return Err(format!(
+                    "lane {lane}: the scratch address {} is negative before its offset is added",
+                    base as i32
+                ));
+            }
+            private_address(wave, lane, base.wrapping_add(offset as u32))
+        }
+        Format::Global => {
+            let vector = if vaddr.is_some() { vector } else { 4 * lane as u64 };
+            Address::Global(
+                vector.wrapping_add(if saddr.is_some() { wave.pair(saddr) } else { 0 }).wrapping_add_signed(offset),
+            )
+        }
+        // The aperture is chosen before the offset is added.
+        _ => match (vector & !u64::from(u32::MAX), vector.wrapping_add_signed(offset)) {
+            (SHARED_APERTURE, address) => Address::Lds(address as u32),
+            (PRIVATE_APERTURE, address) => private_address(wave, lane, address as u32),
+            (_, address) => Address::Global(address),
+        },
+    })
+}
+
+/// The fields of a buffer's descriptor that addressing needs.
+#[derive(Clone, Copy)]
+struct Resource {
+    base: u64,
+    stride: u64,
+    records: u64,
+    adds_lane: bool,
+    /// How many indices are interleaved, if it is swizzled.
+    interleaving: Option<u64>,
+}
+
+impl Resource {
+    fn read(wave: &Wave, register: Operand) -> Self {
+        let (low, high) = (wave.pair(register), wave.pair(register.offset(2)));
+        let is_swizzled = low >> if wave.isa.generation() >= Generation::Gfx11 { 62 } else { 63 } != 0;
+        Self {
+            base: low & ((1 << 48) - 1),
+            stride: low >> 48 & 0x3fff,
+            records: high & u64::from(u32::MAX),
+            adds_lane: high >> 55 & 1 != 0,
+            interleaving: is_swizzled.then_some(8 << (high >> 53 & 3)),
+        }
+    }
+}
+
+fn buffer_address(decoded: &Decoded, wave: &Wave, lane: usize) -> Address {
+    let (inst, mods) = (&decoded.inst, &decoded.inst.mods);
+    let resource = Resource::read(wave, inst.srcs[2]);
+    let base = resource.base + decoded.uniform(wave, 3);
+    if mods.has(Mod::ADDR64) {
+        return Address::Global(base.wrapping_add(wave.lane(inst.srcs[0], 2, lane)).wrapping_add(mods.imm as u64));
+    }
+    let vgpr =
+        |flag: Mod, place: bool| if mods.has(flag) { wave.vector(inst.srcs[0].offset(place.into()))[lane] } else { 0 };
+    let index = u64::from(vgpr(Mod::IDXEN, false)) + if resource.adds_lane { lane as u64 } else { 0 };
+    let offset = u64::from(vgpr(Mod::OFFEN, mods.has(Mod::IDXEN)).wrapping_add(mods.imm as u32));
+    match resource.interleaving {
+        Some(count) => Address::Interleaved {
+            base: base + index / count * resource.stride * count + 4 * (index % count),
+            offset,
+            stride: 4 * count,
+        },
+        None if resource.records <= if resource.stride == 0 { offset } else { index } => Address::Nowhere,
+        None => Address::Global(base + index * resource.stride + offset),
+    }
+}
+
+fn permute(inst: &Inst, wave: &mut Wave) -> Step {
+    let (exec, offset) = (wave.exec(), inst.mods.imm as usize);
+    let data = *wave.vector(inst.srcs[usize::from(inst.op != op::DS_SWIZZLE_B32)]);
+    // GFX10 and GFX11 permute each half of a wave64 by itself.
+    let span = if matches!(wave.isa.generation(), Generation::Gfx10 | Generation::Gfx11) { 32 } else { wave.lanes() };
+    let other = |lane: usize| lane / span * span + (wave.vector(inst.srcs[0])[lane] as usize + offset) / 4 % span;
+    let mut results = [0; 64];
+    for lane in lanes_of(exec) {
+        let from = match (inst.op, offset) {
+            (op::DS_PERMUTE_B32, _) => {
+                results[other(lane)] = data[lane];
+                continue;
+            }
+            (op::DS_SWIZZLE_B32, ..0x8000) => lane & 32 | ((lane & offset | offset >> 5) ^ offset >> 10) & 31,
+            (op::DS_SWIZZLE_B32, ..0xc000) => lane & !3 | offset >> (2 * (lane & 3)) & 3,
+            (op::DS_SWIZZLE_B32, _) => return unsupported(),
+            _ => other(lane),
+        };
+        results[lane] = if exec >> from & 1 != 0 || inst.op == op::DS_BPERMUTE_FI_B32 { data[from] } else { 0 };
+    }
+    lanes_of(exec).for_each(|lane| wave.vector_mut(inst.defs[0])[lane] = results[lane]);
+    Ok(())
+}

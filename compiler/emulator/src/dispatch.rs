@@ -1,0 +1,308 @@
+//! Starts a launch's waves as hardware does, and runs its work-groups one after another.
+
+use std::fmt::Write;
+
+use amdc_isa::{Generation, Isa, Operand, WaveSize};
+use amdc_object::{DescriptorLayout, ElfFile, KernelDescriptor};
+use amdc_target::{Processor, Target};
+
+use crate::access::{SCRATCH_ADDRESS, Spaces};
+use crate::float::Mode;
+use crate::launch::{KERNARG_ADDRESS, PACKET_ADDRESS, QUEUE_ADDRESS};
+use crate::memory::{Memory, buffer_address, garbage_bytes};
+use crate::program::{Action, Decoded, IMAGE_ADDRESS, Program, RegisterLimits};
+use crate::wave::{State, Wave};
+use crate::{Argument, Error, Fault, Launch, Options, Outcome, Step, Trace, scalar, vector};
+
+/// The distance between the scratch memories of a work-group's waves.
+const SCRATCH_STRIDE: u64 = 1 << 26;
+/// The bytes of stack that a lane gets beyond its fixed size, when the kernel's is dynamic.
+const DYNAMIC_STACK_BYTES: u32 = 16 << 10;
+const MAX_PRIVATE_BYTES: u32 = 256 << 10;
+/// A wave runs this long before the next has a turn: long enough to expose a missing barrier, and finite so that one
+/// wave can spin on another's store.
+const TURN: u32 = 20_000;
+
+pub(crate) struct Dispatch<'a, 'o> {
+    launch: &'a Launch,
+    options: Options<'o>,
+    processor: &'static Processor,
+    isa: Isa,
+    descriptor: KernelDescriptor,
+    entry: u64,
+    private_bytes: u32,
+    program: Program,
+    spaces: Spaces,
+    waves_started: u64,
+    instructions: u64,
+}
+
+impl<'a, 'o> Dispatch<'a, 'o> {
+    pub fn new(object: &[u8], launch: &'a Launch, options: Options<'o>) -> Result<Self, Error> {
+        let file = ElfFile::parse(object)?;
+        let target = Target::from_elf_flags(file.object.header.flags)?;
+        let kernels = file.hsa_metadata()?.kernels;
+        let missing = || {
+            let names: Vec<_> = kernels.iter().map(|kernel| kernel.name.as_str()).collect();
+            Error::Launch(format!("the object has no kernel `{}`; it has: {}", launch.kernel, names.join(", ")))
+        };
+        let metadata = kernels.iter().find(|kernel| kernel.name == launch.kernel).ok_or_else(missing)?;
+        let kernel = file
+            .kernels()
+            .find(|kernel| metadata.symbol.strip_suffix(".kd") == Some(kernel.name))
+            .ok_or_else(missing)?;
+        launch.check(metadata)?;
+
+        let processor = target.processor;
+        let layout = DescriptorLayout::of(target, file.object.header.code_object_version().unwrap_or(5));
+        let descriptor = KernelDescriptor::decode(kernel.descriptor, layout);
+        let isa = processor.isa(if descriptor.wavefront_size32 { WaveSize::W32 } else { WaveSize::W64 });
+        let vgprs =
+            if layout.unified_accumulators { descriptor.accum_offset } else { descriptor.next_free_vgpr }.min(256);
+        let agprs = if layout.unified_accumulators { descriptor.next_free_vgpr.saturating_sub(vgprs) } else { vgprs };
+        let limits = RegisterLimits { sgprs: descriptor.next_free_sgpr, vgprs, agprs };
+
+        let mut memory = Memory::default();
+        let program = Program::load(&file, isa, limits, &mut memory)?;
+        let lds = launch.map(metadata, descriptor.group_segment_fixed_size, &mut memory)?;
+        if lds > processor.lds_bytes().into() || descriptor.private_segment_fixed_size > MAX_PRIVATE_BYTES {
+            let (private, limit) = (descriptor.private_segment_fixed_size, processor.lds_bytes());
+            return Err(Error::Launch(format!(
+                "the launch needs {lds} bytes of LDS and {private} of scratch a lane; the limits are {limit} and {MAX_PRIVATE_BYTES}"
+            )));
+        }
+        let dynamic = if descriptor.uses_dynamic_stack { DYNAMIC_STACK_BYTES } else { 0 };
+        let private_bytes = (descriptor.private_segment_fixed_size + dynamic).next_multiple_of(4);
+        if descriptor.enable_private_segment {
+            let contents = garbage_bytes((private_bytes * isa.wave.lanes()) as usize);
+            for wave in 0..launch.local_size.iter().product::<u32>().div_ceil(isa.wave.lanes()) {
+                let name = "the wave's scratch memory, where its lanes are interleaved".into();
+                memory.map(SCRATCH_ADDRESS + u64::from(wave) * SCRATCH_STRIDE, contents.clone(), name, true);
+            }
+        }
+        let entry = IMAGE_ADDRESS.wrapping_add(kernel.descriptor_address).wrapping_add_signed(descriptor.entry_offset);
+        let spaces = Spaces { memory, lds: vec![0; lds as usize] };
+        Ok(Self {
+            launch,
+            options,
+            processor,
+            isa,
+            descriptor,
+            entry,
+            private_bytes,
+            program,
+            spaces,
+            waves_started: 0,
+            instructions: 0,
+        })
+    }
+
+    pub fn run(mut self) -> Result<Outcome, Error> {
+        let [x, y, z] =
+            std::array::from_fn(|axis| self.launch.global_size[axis].div_ceil(self.launch.local_size[axis]));
+        let fresh_lds = garbage_bytes(self.spaces.lds.len());
+        for group in (0..z).flat_map(|z| (0..y).flat_map(move |y| (0..x).map(move |x| [x, y, z]))) {
+            self.spaces.lds.copy_from_slice(&fresh_lds);
+            self.run_group(group)?;
+        }
+        let buffers = self.launch.args.iter().enumerate().filter(|(_, arg)| matches!(arg, Argument::Buffer(_)));
+        let buffers =
+            buffers.map(|(index, _)| (index, self.spaces.memory.rest(buffer_address(index)).to_vec())).collect();
+        Ok(Outcome { buffers, instructions: self.instructions })
+    }
+
+    fn run_group(&mut self, group: [u32; 3]) -> Result<(), Error> {
+        let Launch { global_size, local_size, .. } = self.launch;
+        let size: [u32; 3] =
+            std::array::from_fn(|axis| local_size[axis].min(global_size[axis] - group[axis] * local_size[axis]));
+        let count = size.iter().product::<u32>().div_ceil(self.isa.wave.lanes());
+        let mut waves: Vec<_> = (0..count).map(|index| self.start_wave(group, size, index, count)).collect();
+        while let Some(reached) = waves.iter().map(|wave| wave.barriers).min() {
+            let mut is_stuck = true;
+            for wave in &mut waves {
+                if wave.state == State::AtBarrier && wave.barriers <= reached {
+                    wave.state = State::Running;
+                }
+                is_stuck &= wave.state != State::Running;
+                for _ in 0..TURN {
+                    if wave.state != State::Running {
+                        break;
+                    }
+                    let pc = wave.pc;
+                    self.step(wave).map_err(|cause| self.fault(wave, pc, cause))?;
+                }
+            }
+            if is_stuck {
+                return Err(self.fault(&waves[0], waves[0].pc, "the barrier can never open".into()));
+            }
+            waves.retain(|wave| wave.state != State::Ended);
+        }
+        Ok(())
+    }
+
+    fn fault(&self, wave: &Wave, pc: u64, cause: String) -> Error {
+        let (function, offset) = self.program.locate(pc);
+        Error::Fault(Box::new(Fault {
+            function: function.into(),
+            offset,
+            instruction: self.program.text(pc),
+            wave: wave.number,
+            cause,
+        }))
+    }
+
+    fn step(&mut self, wave: &mut Wave) -> Step {
+        self.instructions += 1;
+        if self.instructions > self.options.step_limit {
+            return Err(format!("the launch has not ended after {} instructions", self.options.step_limit));
+        }
+        let (pc, decoded) = (wave.pc, self.program.fetch(wave)?);
+        if let Some(awaited) = decoded.awaited {
+            wave.waits.wait(awaited);
+        }
+        let is_in_order = decoded.inst.finishes_in_order(self.isa, decoded.facts);
+        let behind = if is_in_order { decoded.counters } else { &[] };
+        for (registers, behind, verb) in [(&decoded.reads, &[][..], "read"), (&decoded.writes, behind, "written")] {
+            if let Some((register, counter)) =
+                registers.iter().find_map(|register| Some((register, wave.waits.missing(*register, behind)?)))
+            {
+                let (register, counter) = (register.name(), counter.name(self.isa.generation()));
+                return Err(format!("{register} is {verb} before its load was waited for with {counter}"));
+            }
+        }
+        wave.pc += decoded.length;
+        match &decoded.action {
+            Action::Scalar => scalar::execute(&decoded, wave, self.instructions)?,
+            Action::Vector(operation) => vector::execute(&decoded, operation, wave)?,
+            Action::Dual(halves) => vector::execute_dual(halves, wave)?,
+            Action::Memory(access) => self.spaces.execute(&decoded, *access, wave)?,
+        }
+        if !decoded.counters.is_empty() {
+            wave.waits.issue(decoded.counters, is_in_order, &decoded.writes);
+        }
+        if let Some(Trace { receiver, .. }) = self.options.trace.as_mut().filter(|trace| trace.wave == wave.number) {
+            let (function, offset) = self.program.locate(pc);
+            receiver(&format!(
+                "{function}+{offset:#06x}  {:<56}{}",
+                self.program.text(pc),
+                written_values(&decoded, wave)
+            ));
+        }
+        Ok(())
+    }
+
+    fn start_wave(&mut self, group: [u32; 3], size: [u32; 3], index: u32, count: u32) -> Wave {
+        let descriptor = &self.descriptor;
+        let is_gfx12 = self.isa.generation() >= Generation::Gfx12;
+        let mode = descriptor.float_round_mode_32
+            | descriptor.float_round_mode_16_64 << 2
+            | descriptor.float_denorm_mode_32 << 4
+            | descriptor.float_denorm_mode_16_64 << 6
+            | if descriptor.dx10_clamp || is_gfx12 { Mode::DX10_CLAMP } else { 0 }
+            | if descriptor.ieee_mode { Mode::IEEE } else { 0 };
+        // Firmware that preloads arguments skips the 256 bytes of code that would load them.
+        let entry = self.entry.wrapping_add(if descriptor.kernarg_preload_length > 0 { 256 } else { 0 });
+        let mut wave =
+            Wave::new(self.isa, self.waves_started, entry, Mode(mode), descriptor.next_free_vgpr.min(256) as usize);
+        self.waves_started += 1;
+
+        let scratch_offset = u64::from(index) * SCRATCH_STRIDE;
+        for (register, value) in
+            (0..).zip(self.initial_sgprs(group, index, count)).filter_map(|(index, value)| Some((index, value?)))
+        {
+            wave.set_scalar(Operand::sgpr(register), 1, value.into());
+        }
+        if self.processor.has_architected_flat_scratch() && self.descriptor.enable_private_segment {
+            wave.set_scalar(Operand::FLAT_SCRATCH, 2, SCRATCH_ADDRESS + scratch_offset);
+        }
+        if self.processor.has_architected_sgprs() {
+            let z = if self.descriptor.workgroup_id_z { group[2] << 16 } else { 0 };
+            for (ttmp, value) in [(9, group[0]), (7, group[1] & 0xffff | z), (8, index << 25)] {
+                wave.set_scalar(Operand::ttmp(ttmp), 1, value.into());
+            }
+        }
+
+        let first = index * self.isa.wave.lanes();
+        let active = (size.iter().product::<u32>() - first).min(self.isa.wave.lanes());
+        wave.set_scalar(Operand::EXEC, 2, u64::MAX >> (64 - active));
+        for (lane, item) in (first..first + active).enumerate() {
+            let ids = [item % size[0], item / size[0] % size[1], item / size[0] / size[1]];
+            let ids = (0..).zip(ids).take(self.descriptor.workitem_id as usize + 1);
+            if self.processor.has_packed_workitem_ids() {
+                wave.vector_mut(Operand::vgpr(0))[lane] = ids.map(|(axis, id)| id << (10 * axis)).sum();
+            } else {
+                ids.for_each(|(axis, id)| wave.vector_mut(Operand::vgpr(axis))[lane] = id);
+            }
+        }
+        wave
+    }
+
+    /// The user SGPRs, then the system SGPRs; `None` where nothing is loaded.
+    fn initial_sgprs(&mut self, group: [u32; 3], index: u32, count: u32) -> Vec<Option<u32>> {
+        let descriptor = &self.descriptor;
+        let pair = |value: u64| [value as u32, (value >> 32) as u32];
+        // Swizzled, with each lane's number as its index, and as many indices side by side as there are lanes.
+        let [low, high] = pair(SCRATCH_ADDRESS);
+        let resource = [low, high | 1 << 31, u32::MAX, 1 << 23 | (self.isa.wave.lanes().ilog2() - 3) << 21 | 1 << 19];
+        let flat_scratch =
+            if self.isa.generation() >= Generation::Gfx9 { [low, high] } else { [0, self.private_bytes] };
+        let preloaded =
+            self.spaces.memory.rest(KERNARG_ADDRESS).as_chunks().0.iter().map(|bytes| u32::from_le_bytes(*bytes));
+        let preloaded: Vec<_> = preloaded
+            .skip(descriptor.kernarg_preload_offset as usize)
+            .take(descriptor.kernarg_preload_length as usize)
+            .collect();
+        let user: [(bool, &[u32]); 8] = [
+            (descriptor.private_segment_buffer, &resource),
+            (descriptor.dispatch_ptr, &pair(PACKET_ADDRESS)),
+            (descriptor.queue_ptr, &pair(QUEUE_ADDRESS)),
+            (descriptor.kernarg_segment_ptr, &pair(KERNARG_ADDRESS)),
+            (descriptor.dispatch_id, &[0, 0]),
+            (descriptor.flat_scratch_init, &flat_scratch),
+            (descriptor.private_segment_size, &[self.private_bytes]),
+            (true, &preloaded),
+        ];
+        let mut sgprs: Vec<_> =
+            user.into_iter().filter(|input| input.0).flat_map(|input| input.1).copied().map(Some).collect();
+        sgprs.resize(descriptor.user_sgpr_count as usize, None);
+
+        let has_ids = !self.processor.has_architected_sgprs();
+        let has_offset = descriptor.enable_private_segment && !self.processor.has_architected_flat_scratch();
+        let system = [
+            (descriptor.workgroup_id_x && has_ids, group[0]),
+            (descriptor.workgroup_id_y && has_ids, group[1]),
+            (descriptor.workgroup_id_z && has_ids, group[2]),
+            (descriptor.workgroup_info, u32::from(index == 0) << 31 | index << 20 | count),
+            (has_offset, index * SCRATCH_STRIDE as u32),
+        ];
+        sgprs.extend(system.into_iter().filter(|input| input.0).map(|input| Some(input.1)));
+        sgprs
+    }
+}
+
+/// For a trace: the registers that an instruction wrote, in hexadecimal, with `_` for an inactive lane.
+fn written_values(decoded: &Decoded, wave: &Wave) -> String {
+    let mut text = String::new();
+    for register in &decoded.writes {
+        let values = if register.is_vector() {
+            let value = |lane: usize| {
+                if wave.exec() >> lane & 1 != 0 { format!("{:x}", wave.vector(*register)[lane]) } else { "_".into() }
+            };
+            let lanes: Vec<_> = (0..wave.lanes()).map(value).collect();
+            let runs = lanes
+                .chunk_by(|a, b| a == b)
+                .map(|run| if run.len() > 1 { format!("{}*{}", run[0], run.len()) } else { run[0].clone() });
+            format!("[{}]", runs.collect::<Vec<_>>().join(" "))
+        } else {
+            format!("{:x}", wave.scalar(*register))
+        };
+        let _ = write!(text, " {}={values}", register.name());
+    }
+    if decoded.facts.is(amdc_isa::Flags::WRITES_EXEC) {
+        let _ = write!(text, " exec={:x}", wave.exec());
+    }
+    if decoded.facts.is(amdc_isa::Flags::WRITES_SCC) {
+        let _ = write!(text, " scc={}", u8::from(wave.scc));
+    }
+    text
+}
