@@ -24,7 +24,7 @@ Usage: amdc llc [FLAGS] [FILE]
   -filetype=asm|obj|null           What to write [default: asm]
   -o FILE                          Where to write it; `-` is standard output
   -x ir|mir                        The input's language
-  -amdhsa-code-object-version=N    5 or 6
+  -amdhsa-code-object-version=N    4, 5 or 6
   -stop-after=PASS                 Print amdc's own IR after legalizer, instruction-select or one of amdc's stages
 
 Accepted, with no effect: -O0 to -O3, -verify-machineinstrs, -global-isel*, -relocation-model=pic.
@@ -88,7 +88,7 @@ impl Flags {
                         Some(if one_of(&["ir", "mir"])? == "mir" { Language::Mir } else { Language::LlvmIr })
                 }
                 "amdhsa-code-object-version" => {
-                    flags.options.code_object_version = if one_of(&["5", "6"])? == "5" { 5 } else { 6 };
+                    flags.options.code_object_version = one_of(&["4", "5", "6"])?.parse().unwrap_or_default();
                 }
                 "run-pass" => stage = Some(one_of(&["legalizer"])?),
                 "stop-after" => stage = Some(value()?),
@@ -101,6 +101,10 @@ impl Flags {
                 _ if name.starts_with("global-isel-") => {}
                 _ => return Err(Failure::usage(format_args!("amdc cannot honour the llc flag -{name}"))),
             }
+        }
+        if flags.options.triple.is_empty() {
+            // As with llc, a file that names no operating system is for none.
+            flags.options.triple = "amdgcn".to_owned();
         }
         flags.discard = file_type == "null";
         flags.options.emit = match stage.as_deref() {

@@ -74,6 +74,23 @@ pub enum Definition {
     },
 }
 
+impl Definition {
+    /// False for what is only declared.
+    pub fn is_defined(&self) -> bool {
+        !matches!(self, Self::Function { index: None, .. } | Self::Variable(Variable { initializer: Initializer::External, .. }))
+    }
+
+    /// The symbols that an initializer or an alias names.
+    pub fn references(&self) -> impl Iterator<Item = SymbolId> {
+        let (relocations, target) = match self {
+            Self::Variable(Variable { initializer: Initializer::Data { relocations, .. }, .. }) => (&relocations[..], None),
+            Self::Alias { target, .. } => (&[][..], Some(*target)),
+            _ => (&[][..], None),
+        };
+        relocations.iter().map(|relocation| relocation.symbol).chain(target)
+    }
+}
+
 #[derive(Clone, PartialEq, Debug, Serialize, Deserialize)]
 pub struct Variable {
     pub space: AddressSpace,
@@ -81,6 +98,13 @@ pub struct Variable {
     pub align: u32,
     pub is_constant: bool,
     pub initializer: Initializer,
+}
+
+impl Variable {
+    /// In LDS or GDS, so with an address of its own in each kernel, and no place in the object.
+    pub fn is_in_lds(&self) -> bool {
+        matches!(self.space, AddressSpace::Local | AddressSpace::Region)
+    }
 }
 
 #[derive(Clone, PartialEq, Debug, Serialize, Deserialize)]
@@ -109,7 +133,8 @@ pub struct KernelInfo {
     pub arguments: Vec<KernelArgument>,
     /// The hidden arguments that the source has not ruled out.
     pub hidden: HiddenArguments,
-    pub hidden_bytes: u32,
+    /// Where the source sets the block's size.
+    pub hidden_bytes: Option<u32>,
     pub max_workgroup_size: u32,
     pub required_workgroup_size: Option<[u32; 3]>,
     pub workgroup_size_hint: Option<[u32; 3]>,

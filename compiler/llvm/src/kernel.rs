@@ -9,7 +9,6 @@ use crate::unit::{FunctionHeader, Parameter, Unit};
 use crate::{Result, invalid, too_large};
 
 const KERNARG_LIMIT: u64 = 1 << 20;
-const HIDDEN_BYTES: u32 = 256;
 
 /// Adds a parameter for each leaf of the type, the first at `offset` among a kernel's arguments.
 pub fn flatten(
@@ -126,7 +125,7 @@ pub fn kernel_info(
     Ok(KernelInfo {
         arguments,
         hidden: ruled_out_by.iter().filter(|(_, key)| source.get(key).is_none()).map(|(flag, _)| *flag).collect(),
-        hidden_bytes: source.number("amdgpu-implicitarg-num-bytes")?.unwrap_or(HIDDEN_BYTES).min(KERNARG_LIMIT as u32),
+        hidden_bytes: source.number("amdgpu-implicitarg-num-bytes")?.map(|bytes| bytes.min(KERNARG_LIMIT as u32)),
         max_workgroup_size: attributes.flat_workgroup_size.map(|(_, most)| most).or(required_size).unwrap_or(1024),
         required_workgroup_size: attributes.required_workgroup_size,
         workgroup_size_hint: header

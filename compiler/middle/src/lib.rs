@@ -3,3 +3,6 @@
 mod legalize;
 
 pub use legalize::legalize;
+
+pub mod resolve;
+pub mod simplify;

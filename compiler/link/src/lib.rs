@@ -1,0 +1,139 @@
+//! The last stage: a module's functions and data as one file for one target. Internal to amdc.
+//!
+//! This is the only stage that sees names, and the only one that sees which chip it is for.
+
+mod assembly;
+mod graphics;
+mod hsa;
+mod layout;
+mod totals;
+
+use amdc_ir::{Definition, Diagnostic, Interface, KernelInfo, Os, Symbol, SymbolId};
+use amdc_machine::Code;
+use amdc_middle::resolve::{Resolution, Resolved};
+use amdc_object::{DescriptorLayout, KernelDescriptor};
+use amdc_target::{Generation, Setting, Target};
+use serde::{Deserialize, Serialize};
+
+use crate::totals::Totals;
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug, Serialize, Deserialize)]
+pub enum Format {
+    /// What the triple's runtime loads: a linked object for HSA, and a relocatable one otherwise.
+    CodeObject,
+    Relocatable,
+    Assembly,
+}
+
+impl Format {
+    pub fn extension(self, os: Os) -> &'static str {
+        match self {
+            Self::CodeObject if os == Os::Hsa => "hsaco",
+            Self::CodeObject => "elf",
+            Self::Relocatable => "o",
+            Self::Assembly => "s",
+        }
+    }
+}
+
+/// `codes` holds the code of each of the resolution's functions.
+pub fn link(
+    interface: &Interface,
+    resolution: &Resolution,
+    codes: &[&Code],
+    target: Target,
+    format: Format,
+) -> Result<Vec<u8>, Diagnostic> {
+    let totals = totals::over_call_graph(&resolution.functions, codes);
+    let mut program = Program { interface, resolution, target, functions: Vec::with_capacity(codes.len()) };
+    for ((resolved, &code), totals) in resolution.functions.iter().zip(codes).zip(totals) {
+        let name = &program.symbol(resolved.symbol).name;
+        let mut callees = resolved.callees.iter().map(|&callee| codes[callee as usize]);
+        if callees.any(|callee| callee.wave_size != code.wave_size) {
+            return Err(Diagnostic::invalid(format!("@{name} calls a function that has another wave size")));
+        }
+        let function = Function { resolved, code, totals, descriptor: KernelDescriptor::default() };
+        let descriptor = hsa::descriptor(&program, &function)?;
+        program.functions.push(Function { descriptor, ..function });
+    }
+    if format == Format::Assembly {
+        return assembly::write(&program).map(String::into_bytes);
+    }
+    let object = layout::object(&program)?;
+    match (format, resolution.os) {
+        (Format::CodeObject, Os::Hsa) => object.to_code_object().map_err(|error| Diagnostic::invalid(error.to_string())),
+        _ => Ok(object.to_relocatable()),
+    }
+}
+
+/// The format of a target's kernel descriptors.
+pub fn descriptor_layout(target: Target, code_object_version: u8) -> DescriptorLayout {
+    DescriptorLayout {
+        major: target.processor.generation() as u8 - Generation::Gfx6 as u8 + 6,
+        unified_accumulators: target.processor.has_unified_vgpr_file(),
+        architected_flat_scratch: target.processor.has_architected_flat_scratch(),
+        xnack: matches!(target.xnack, Setting::Any | Setting::On),
+        sgpr_init_bug: target.processor.has_sgpr_init_bug,
+        code_object_version,
+    }
+}
+
+struct Program<'a> {
+    interface: &'a Interface,
+    resolution: &'a Resolution,
+    target: Target,
+    functions: Vec<Function<'a>>,
+}
+
+struct Function<'a> {
+    resolved: &'a Resolved,
+    code: &'a Code,
+    totals: Totals,
+    /// Only HSA stores it as it is, but every runtime's registers are made from it.
+    descriptor: KernelDescriptor,
+}
+
+impl<'a> Program<'a> {
+    fn symbol(&self, id: SymbolId) -> &'a Symbol {
+        &self.interface.symbols[id.0 as usize]
+    }
+
+    fn kept_symbols(&self) -> impl Iterator<Item = (SymbolId, &'a Symbol)> {
+        (0..).map(SymbolId).zip(&self.interface.symbols).filter(|(id, _)| self.resolution.is_kept[id.0 as usize])
+    }
+
+    fn kernel_info(&self, function: &Function<'_>) -> Option<&'a KernelInfo> {
+        match &self.symbol(function.resolved.symbol).definition {
+            Definition::Function { kernel, .. } => kernel.as_deref(),
+            _ => None,
+        }
+    }
+
+    fn has_descriptor(&self, function: &Function<'_>) -> bool {
+        self.resolution.os == Os::Hsa && self.kernel_info(function).is_some()
+    }
+
+    fn layout(&self) -> DescriptorLayout {
+        descriptor_layout(self.target, self.resolution.code_object_version)
+    }
+
+    /// The triple and the target id.
+    fn full_target_name(&self) -> String {
+        let system = match self.resolution.os {
+            Os::Hsa => "amd-amdhsa",
+            Os::Pal => "amd-amdpal",
+            Os::Mesa => "mesa-mesa3d",
+            Os::None => "unknown-unknown",
+        };
+        format!("amdgcn-{system}--{}", self.target)
+    }
+
+    /// The MessagePack of the metadata note.
+    fn metadata(&self) -> Option<Vec<u8>> {
+        match self.resolution.os {
+            Os::Hsa => Some(hsa::metadata(self).encode()),
+            Os::Pal => Some(graphics::pal_metadata(self)),
+            Os::Mesa | Os::None => None,
+        }
+    }
+}

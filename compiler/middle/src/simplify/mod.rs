@@ -1,0 +1,112 @@
+//! Tidies a function in the ways that no target cares about: inlining, promoting stack slots to values, folding
+//! constants and branches, merging equal values, and dropping what is dead.
+//!
+//! Input has mostly been through an optimizer already. It then takes one pass, which is little more than a copy.
+
+mod copier;
+mod evaluate;
+mod fold;
+mod inline;
+mod plan;
+mod promote;
+mod rules;
+mod slots;
+
+use amdc_ir::{Attributes, Body, Convention, Inputs, Op};
+pub use plan::{Plan, Step, plan};
+use serde::{Deserialize, Serialize};
+
+/// Folding may expose slots to promote, and promotion branches to fold. Real code settles well within this.
+const ROUNDS: usize = 4;
+
+/// What `simplify` may know of one symbol of the body.
+#[derive(Clone, Copy)]
+pub enum Known<'a> {
+    Nothing,
+    /// The bytes of a variable that never changes.
+    Constant(&'a [u8]),
+    /// A function to inline, and the number that each of its own symbols has here.
+    Inline(&'a Body, &'a [u32]),
+}
+
+/// What `resolve` needs to know of a simplified body.
+#[derive(Clone, PartialEq, Debug, Serialize, Deserialize)]
+pub struct Summary {
+    /// The body's symbols, in order of first use.
+    pub symbols: Vec<SymbolUse>,
+    pub has_indirect_call: bool,
+    pub inputs: Inputs,
+    pub reads_group_static_size: bool,
+    pub convention: Convention,
+    pub attributes: Attributes,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Debug, Serialize, Deserialize)]
+pub struct SymbolUse {
+    /// Its number in the table that `simplify` was given.
+    pub number: u32,
+    pub is_called: bool,
+    /// Its address is used for anything but a call.
+    pub is_taken: bool,
+}
+
+/// `symbols` has an entry for each symbol of the body, then for those that inlining may bring in.
+pub fn simplify(body: &Body, symbols: &[Known<'_>]) -> (Summary, Body) {
+    let inlined = inline::inline(body, symbols);
+    let (mut body, mut can_improve) = fold::fold(inlined.as_ref().unwrap_or(body), symbols);
+    for _ in 1..ROUNDS {
+        let promoted = promote::promote(&body);
+        if promoted.is_none() && !can_improve {
+            break;
+        }
+        (body, can_improve) = fold::fold(promoted.as_ref().unwrap_or(&body), symbols);
+    }
+    (renumber(&mut body, symbols.len()), body)
+}
+
+/// Numbers the symbols and stack slots that are left by first use, so that equal code gives equal bodies.
+fn renumber(body: &mut Body, symbol_count: usize) -> Summary {
+    let old_slots = std::mem::take(&mut body.tables.stack_slots);
+    let mut numbers = vec![None; symbol_count];
+    let mut summary = Summary {
+        symbols: Vec::new(),
+        has_indirect_call: false,
+        inputs: Inputs::empty(),
+        reads_group_static_size: false,
+        convention: body.tables.signature.convention,
+        attributes: body.tables.attributes.clone(),
+    };
+    for value in body.values() {
+        let inst = *body.inst(value);
+        summary.inputs |= Inputs::read_by(&inst);
+        match inst.op {
+            Op::GlobalAddr => {
+                body.inst_mut(value).imm = *numbers[inst.imm as usize].get_or_insert_with(|| {
+                    summary.symbols.push(SymbolUse { number: inst.imm as u32, is_called: false, is_taken: false });
+                    summary.symbols.len() as u64 - 1
+                });
+            }
+            Op::StackSlot => {
+                body.inst_mut(value).imm = body.tables.stack_slots.len() as u64;
+                body.tables.stack_slots.push(old_slots[inst.imm as usize]);
+            }
+            Op::GroupStaticSize => summary.reads_group_static_size = true,
+            Op::Call => summary.has_indirect_call |= body.inst(body.args(value)[0]).op != Op::GlobalAddr,
+            _ => {}
+        }
+    }
+    if summary.symbols.is_empty() {
+        return summary;
+    }
+    for user in body.values() {
+        for (position, &arg) in body.args(user).iter().enumerate() {
+            if body.inst(arg).op == Op::GlobalAddr {
+                let symbol = &mut summary.symbols[body.inst(arg).imm as usize];
+                let is_callee = position == 0 && body.inst(user).op == Op::Call;
+                symbol.is_called |= is_callee;
+                symbol.is_taken |= !is_callee;
+            }
+        }
+    }
+    summary
+}

@@ -1,0 +1,107 @@
+//! Decides, for a whole module, which calls are inlined, and so in which order its functions are simplified.
+//!
+//! Only sizes before simplification are used, so the plan is cheap, and is known before any function is compiled.
+
+use amdc_ir::{Body, Convention, Definition, Flags, Interface, Linkage, Op, SymbolId};
+
+/// An internal function of up to this many instructions is inlined everywhere.
+const SMALL: usize = 48;
+/// No function grows past this by inlining.
+const FUNCTION_LIMIT: usize = 250_000;
+/// Inlining adds at most this many instructions to a module, and four times its own.
+const MODULE_ALLOWANCE: usize = 2_000_000;
+
+/// The functions in rounds. Each inlines only functions of earlier rounds.
+pub type Plan = Vec<Vec<Step>>;
+
+#[derive(Clone, PartialEq, Eq, Debug)]
+pub struct Step {
+    pub function: usize,
+    /// The numbers of the body's symbols to inline, each with its function.
+    pub inlined: Vec<(usize, usize)>,
+}
+
+/// `functions` gives each body with its symbols. With an `entry`, only what it can reach is planned.
+pub fn plan(interface: &Interface, functions: &[(&Body, &[SymbolId])], entry: Option<SymbolId>) -> Plan {
+    let function_of = |symbol: SymbolId| match interface.symbols[symbol.0 as usize].definition {
+        Definition::Function { index, .. } => index.map(|index| index as usize),
+        _ => None,
+    };
+    let mut mentions = vec![0; interface.symbols.len()];
+    let calls: Vec<_> = functions.iter().map(|(body, symbols)| count_calls(body, symbols, &mut mentions)).collect();
+    let mut sizes: Vec<usize> = functions.iter().map(|(body, _)| body.insts().len()).collect();
+    let mut allowance = MODULE_ALLOWANCE + 4 * sizes.iter().sum::<usize>();
+    let mut rounds: Vec<Option<usize>> = vec![None; functions.len()];
+    let mut plan = Plan::new();
+
+    for function in callees_first(interface, functions, entry).into_iter().filter_map(function_of) {
+        let (mut inlined, mut round) = (Vec::new(), 0);
+        for (number, (&symbol, &count)) in functions[function].1.iter().zip(&calls[function]).enumerate() {
+            // A callee without a round yet is part of a cycle.
+            let Some((callee, callee_round)) = function_of(symbol).and_then(|callee| Some((callee, rounds[callee]?))) else {
+                continue;
+            };
+            let (tables, named) = (&functions[callee].0.tables, &interface.symbols[symbol.0 as usize]);
+            let is_sole_use = mentions[symbol.0 as usize] == 1 && !named.is_retained;
+            let pays = named.linkage == Linkage::Internal && (sizes[callee] <= SMALL || is_sole_use);
+            let growth = count * sizes[callee];
+            if count > 0
+                && (tables.attributes.always_inline || pays)
+                && !tables.attributes.no_inline
+                && matches!(tables.signature.convention, Convention::C | Convention::Gfx)
+                && sizes[function] + growth <= FUNCTION_LIMIT
+                && growth <= allowance
+            {
+                (sizes[function], allowance) = (sizes[function] + growth, allowance - growth);
+                round = round.max(callee_round + 1);
+                inlined.push((number, callee));
+            }
+        }
+        rounds[function] = Some(round);
+        plan.resize(plan.len().max(round + 1), Vec::new());
+        plan[round].push(Step { function, inlined });
+    }
+    plan
+}
+
+/// How many calls that may be inlined each of the body's symbols has. Also adds to the module's count of mentions.
+fn count_calls(body: &Body, symbols: &[SymbolId], mentions: &mut [u32]) -> Vec<usize> {
+    let mut calls = vec![0; symbols.len()];
+    for value in body.values().take_while(|_| !symbols.is_empty()) {
+        let inst = body.inst(value);
+        match inst.op {
+            Op::GlobalAddr => mentions[symbols[inst.imm as usize].0 as usize] += 1,
+            Op::Call if !inst.flags.contains(Flags::NO_INLINE) => {
+                let callee = body.inst(body.args(value)[0]);
+                if callee.op == Op::GlobalAddr {
+                    calls[callee.imm as usize] += 1;
+                }
+            }
+            _ => {}
+        }
+    }
+    calls
+}
+
+/// The symbols in a postorder of their references.
+fn callees_first(interface: &Interface, functions: &[(&Body, &[SymbolId])], entry: Option<SymbolId>) -> Vec<SymbolId> {
+    let references = |symbol: SymbolId| match interface.symbols[symbol.0 as usize].definition {
+        Definition::Function { index: Some(index), .. } => functions[index as usize].1.to_vec(),
+        ref other => other.references().collect(),
+    };
+    let roots = entry.map_or_else(|| (0..interface.symbols.len() as u32).rev().map(SymbolId).collect(), |only| vec![only]);
+    let mut seen = vec![false; interface.symbols.len()];
+    let mut order = Vec::new();
+    let mut stack = vec![(None, roots)];
+    while let Some((symbol, pending)) = stack.last_mut() {
+        match pending.pop() {
+            Some(next) if !std::mem::replace(&mut seen[next.0 as usize], true) => stack.push((Some(next), references(next))),
+            Some(_) => {}
+            None => {
+                order.extend(*symbol);
+                stack.pop();
+            }
+        }
+    }
+    order
+}
