@@ -3,13 +3,20 @@
 #[cfg(feature = "compiler")]
 mod local;
 
+use std::ffi::OsString;
+use std::path::Path;
 use std::process::ExitCode;
 
-use amdc_client::cli;
+use amdc_client::cli::{self, LinkedCompiler};
 use clap::{Parser, Subcommand};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+#[cfg(feature = "compiler")]
+const COMPILER: Option<&dyn LinkedCompiler> = Some(&amdc_daemon::Compiler);
+#[cfg(not(feature = "compiler"))]
+const COMPILER: Option<&dyn LinkedCompiler> = None;
 
 /// A caching compiler back end for AMD GPUs
 #[derive(Parser)]
@@ -22,11 +29,23 @@ struct Arguments {
 #[derive(Subcommand)]
 enum Command {
     #[command(flatten)]
+    Client(cli::Command),
+    #[cfg(feature = "compiler")]
+    #[command(flatten)]
     Local(local::Command),
 }
 
 fn main() -> ExitCode {
-    cli::finish(match Arguments::parse().command {
+    let mut words: Vec<OsString> = std::env::args_os().collect();
+    // A link named `llc` stands for `amdc llc`. A daemon that it starts is given `daemon run`, whatever its name.
+    let is_named_llc =
+        words.first().is_some_and(|program| Path::new(program).file_name().is_some_and(|name| name == "llc"));
+    if is_named_llc && !words[1..].starts_with(&["daemon".into(), "run".into()]) {
+        words.insert(1, "llc".into());
+    }
+    cli::finish(match Arguments::parse_from(words).command {
+        Command::Client(command) => command.run(COMPILER),
+        #[cfg(feature = "compiler")]
         Command::Local(command) => command.run(),
     })
 }

@@ -77,13 +77,18 @@ pub enum Definition {
 impl Definition {
     /// False for what is only declared.
     pub fn is_defined(&self) -> bool {
-        !matches!(self, Self::Function { index: None, .. } | Self::Variable(Variable { initializer: Initializer::External, .. }))
+        !matches!(
+            self,
+            Self::Function { index: None, .. } | Self::Variable(Variable { initializer: Initializer::External, .. })
+        )
     }
 
     /// The symbols that an initializer or an alias names.
     pub fn references(&self) -> impl Iterator<Item = SymbolId> {
         let (relocations, target) = match self {
-            Self::Variable(Variable { initializer: Initializer::Data { relocations, .. }, .. }) => (&relocations[..], None),
+            Self::Variable(Variable { initializer: Initializer::Data { relocations, .. }, .. }) => {
+                (&relocations[..], None)
+            }
             Self::Alias { target, .. } => (&[][..], Some(*target)),
             _ => (&[][..], None),
         };

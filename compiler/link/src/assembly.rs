@@ -65,7 +65,10 @@ pub fn write(program: &Program<'_>) -> Result<String, Diagnostic> {
 fn quoted(symbol: &Symbol) -> Cow<'_, str> {
     let name = symbol.name.as_str();
     let is_plain = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_.$".contains(&byte));
-    if is_plain && name.starts_with(|first: char| first.is_ascii_alphabetic() || first == '_') && !looks_like_operand(name) {
+    if is_plain
+        && name.starts_with(|first: char| first.is_ascii_alphabetic() || first == '_')
+        && !looks_like_operand(name)
+    {
         return name.into();
     }
     format!("\"{}\"", name.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n")).into()
@@ -75,7 +78,8 @@ fn quoted(symbol: &Symbol) -> Cow<'_, str> {
 fn looks_like_operand(name: &str) -> bool {
     let stem = name.trim_end_matches(|last: char| last.is_ascii_digit());
     let is_numbered = stem.len() < name.len() && matches!(stem, "v" | "s" | "a" | "acc" | "ttmp" | "m");
-    is_numbered || matches!(name, "vcc" | "exec" | "scc" | "null" | "off" | "abs" | "neg" | "sext" | "lit" | "max" | "or")
+    is_numbered
+        || matches!(name, "vcc" | "exec" | "scc" | "null" | "off" | "abs" | "neg" | "sext" | "lit" | "max" | "or")
 }
 
 fn write_binding(out: &mut String, symbol: &Symbol) {
@@ -86,10 +90,18 @@ fn write_binding(out: &mut String, symbol: &Symbol) {
         (".hidden", visibility == Visibility::Hidden),
         (".protected", visibility == Visibility::Protected),
     ];
-    directives.iter().filter(|(_, applies)| *applies).for_each(|(directive, _)| line!(out, "\t{directive} {}", quoted(symbol)));
+    directives
+        .iter()
+        .filter(|(_, applies)| *applies)
+        .for_each(|(directive, _)| line!(out, "\t{directive} {}", quoted(symbol)));
 }
 
-fn write_function(out: &mut String, program: &Program<'_>, function: &Function<'_>, number: usize) -> Result<(), Diagnostic> {
+fn write_function(
+    out: &mut String,
+    program: &Program<'_>,
+    function: &Function<'_>,
+    number: usize,
+) -> Result<(), Diagnostic> {
     let (symbol, code) = (program.symbol(function.resolved.symbol), function.code);
     let name = quoted(symbol);
     out.push('\n');
@@ -117,10 +129,16 @@ fn write_function(out: &mut String, program: &Program<'_>, function: &Function<'
 
     for (offset, length, inst, target) in instructions {
         label_at(offset).into_iter().for_each(|label| line!(out, "{label}:"));
-        let reference = relocations.pop_if(|relocation| (relocation.offset as usize) < offset + length).map(|relocation| {
-            let symbol = program.symbol(function.resolved.symbols[relocation.symbol as usize]);
-            format!("{}{}{:+}", quoted(symbol), layout::relocation_kind(relocation.kind).suffix(), relocation.addend)
-        });
+        let reference =
+            relocations.pop_if(|relocation| (relocation.offset as usize) < offset + length).map(|relocation| {
+                let symbol = program.symbol(function.resolved.symbols[relocation.symbol as usize]);
+                format!(
+                    "{}{}{:+}",
+                    quoted(symbol),
+                    layout::relocation_kind(relocation.kind).suffix(),
+                    relocation.addend
+                )
+            });
         let symbol = reference.or_else(|| label_at(target?));
         out.push('\t');
         amdc_isa::text::write(isa, &inst, Style { symbol: symbol.as_deref(), ..Style::default() }, out);
@@ -128,7 +146,14 @@ fn write_function(out: &mut String, program: &Program<'_>, function: &Function<'
     }
     line!(out, ".Lfunc_end{number}:\n\t.size {name}, .Lfunc_end{number}-{name}");
     let totals = function.totals;
-    line!(out, "; {} bytes, {} SGPRs, {} VGPRs, {} bytes of stack", code.bytes.len(), totals.sgprs, totals.vgprs, totals.stack_bytes);
+    line!(
+        out,
+        "; {} bytes, {} SGPRs, {} VGPRs, {} bytes of stack",
+        code.bytes.len(),
+        totals.sgprs,
+        totals.vgprs,
+        totals.stack_bytes
+    );
     Ok(())
 }
 

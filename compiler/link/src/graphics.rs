@@ -66,7 +66,9 @@ fn resource_registers(program: &Program<'_>, function: &Function<'_>) -> [u32; 2
 
 fn pixel_inputs(function: &Function<'_>) -> impl Iterator<Item = (u32, u32)> {
     let setup = function.code.entry.filter(|_| function.resolved.convention == Convention::Pixel);
-    setup.into_iter().flat_map(|setup| [(SPI_PS_INPUT_ENA, setup.ps_input_enable.into()), (SPI_PS_INPUT_ADDR, setup.ps_input_addr.into())])
+    setup.into_iter().flat_map(|setup| {
+        [(SPI_PS_INPUT_ENA, setup.ps_input_enable.into()), (SPI_PS_INPUT_ADDR, setup.ps_input_addr.into())]
+    })
 }
 
 /// The words of `.AMDGPU.config`: for each function in turn, pairs of a register and its value.
@@ -83,7 +85,10 @@ pub fn mesa_config(program: &Program<'_>) -> Vec<u32> {
             pairs.extend([(address, first & REGISTER_COUNTS), (SPI_TMPRING_SIZE, scratch)]);
             pairs.extend((convention == Convention::Pixel).then_some((address + 4, second & !1)));
         }
-        pairs.extend(pixel_inputs(function).chain([(SPILLED_SGPRS, resources.sgpr_spills), (SPILLED_VGPRS, resources.vgpr_spills)]));
+        pairs.extend(
+            pixel_inputs(function)
+                .chain([(SPILLED_SGPRS, resources.sgpr_spills), (SPILLED_VGPRS, resources.vgpr_spills)]),
+        );
     }
     pairs.into_iter().flat_map(|(register, value)| [register, value]).collect()
 }
@@ -101,7 +106,8 @@ pub fn mesa_kernel_header(program: &Program<'_>, function: &Function<'_>) -> Vec
     words[..5].copy_from_slice(&[1, 2, 1 | u32::from(layout.major) << 16, digit(2) | digit(1) << 16, 256]);
     words[12..14].copy_from_slice(&resource_registers(program, function));
     // Private elements are dwords, and pointers have 64 bits.
-    words[14] = inputs | 1 << 17 | 1 << 19 | u32::from(descriptor.uses_dynamic_stack) << 20 | u32::from(layout.xnack) << 22;
+    words[14] =
+        inputs | 1 << 17 | 1 << 19 | u32::from(descriptor.uses_dynamic_stack) << 20 | u32::from(layout.xnack) << 22;
     words[15..17].copy_from_slice(&[descriptor.private_segment_fixed_size, descriptor.group_segment_fixed_size]);
     words[18] = descriptor.kernarg_size;
     words[21] = descriptor.total_sgprs(layout) | descriptor.next_free_vgpr << 16;
@@ -111,13 +117,16 @@ pub fn mesa_kernel_header(program: &Program<'_>, function: &Function<'_>) -> Vec
 }
 
 pub fn pal_metadata(program: &Program<'_>) -> Vec<u8> {
-    let map = |entries: Vec<(&str, Value)>| Value::Map(entries.into_iter().map(|(key, value)| (key.into(), value)).collect());
+    let map =
+        |entries: Vec<(&str, Value)>| Value::Map(entries.into_iter().map(|(key, value)| (key.into(), value)).collect());
     let (mut stages, mut callable, mut registers) = (BTreeMap::new(), Vec::new(), BTreeMap::<u32, u32>::new());
     for function in &program.functions {
         let (name, descriptor) = (program.symbol(function.resolved.symbol).name.as_str(), &function.descriptor);
         let stack = function.totals.stack_bytes;
-        let mut fields =
-            vec![(".sgpr_count", descriptor.total_sgprs(program.layout()).into()), (".vgpr_count", descriptor.next_free_vgpr.into())];
+        let mut fields = vec![
+            (".sgpr_count", descriptor.total_sgprs(program.layout()).into()),
+            (".vgpr_count", descriptor.next_free_vgpr.into()),
+        ];
         if function.code.entry.is_none() {
             fields.extend([".backend_stack_size", ".stack_frame_size_in_bytes"].map(|key| (key, stack.into())));
             fields.push((".lds_size", descriptor.group_segment_fixed_size.into()));
@@ -126,10 +135,15 @@ pub fn pal_metadata(program: &Program<'_>) -> Vec<u8> {
         }
         let stage = stage(function.resolved.convention);
         fields.push((".entry_point", format!("_amdgpu_{}_main", stage.name).into()));
-        fields.extend([(".entry_point_symbol", name.into()), (".scratch_memory_size", stack.next_multiple_of(16).into())]);
+        fields.extend([
+            (".entry_point_symbol", name.into()),
+            (".scratch_memory_size", stack.next_multiple_of(16).into()),
+        ]);
         stages.insert(format!(".{}", stage.name), map(fields));
         let [first, second] = resource_registers(program, function);
-        registers.extend([(stage.resources, first), (stage.resources + 4, second)].into_iter().chain(pixel_inputs(function)));
+        registers.extend(
+            [(stage.resources, first), (stage.resources + 4, second)].into_iter().chain(pixel_inputs(function)),
+        );
         if let Some((register, bit)) = stage.wave32.filter(|_| descriptor.wavefront_size32) {
             *registers.entry(register).or_default() |= bit;
         }
@@ -138,6 +152,7 @@ pub fn pal_metadata(program: &Program<'_>) -> Vec<u8> {
     let mut pipeline = vec![(".registers", Value::Map(registers.collect()))];
     let stages: Vec<_> = stages.iter().map(|(name, fields)| (name.as_str(), fields.clone())).collect();
     let lists = [(".hardware_stages", stages), (".shader_functions", callable)];
-    pipeline.extend(lists.into_iter().filter(|(_, entries)| !entries.is_empty()).map(|(key, entries)| (key, map(entries))));
+    pipeline
+        .extend(lists.into_iter().filter(|(_, entries)| !entries.is_empty()).map(|(key, entries)| (key, map(entries))));
     encode_tree(map(vec![("amdpal.pipelines", Value::Array(vec![map(pipeline)]))]))
 }

@@ -15,7 +15,9 @@ pub fn descriptor(program: &Program<'_>, function: &Function<'_>) -> Result<Kern
     let name = &program.symbol(function.resolved.symbol).name;
     let within = |what: &str, bytes: u32, limit: u32| match bytes <= limit {
         true => Ok(bytes),
-        false => Err(Diagnostic::too_large(format!("@{name} needs {bytes} bytes of {what}, and the target has {limit}"))),
+        false => {
+            Err(Diagnostic::too_large(format!("@{name} needs {bytes} bytes of {what}, and the target has {limit}")))
+        }
     };
     // The width of the field that sizes a wave's scratch memory, times its unit.
     let scratch_per_wave = match layout.major {
@@ -30,7 +32,11 @@ pub fn descriptor(program: &Program<'_>, function: &Function<'_>) -> Result<Kern
     let prefetch_limit = if layout.major == 11 { 63 } else { 255 };
     Ok(KernelDescriptor {
         group_segment_fixed_size: within("LDS", function.resolved.lds_bytes, program.target.processor.lds_bytes())?,
-        private_segment_fixed_size: within("stack", totals.stack_bytes.saturating_add(assumed_stack), scratch_per_wave / u32::from(function.code.wave_size))?,
+        private_segment_fixed_size: within(
+            "stack",
+            totals.stack_bytes.saturating_add(assumed_stack),
+            scratch_per_wave / u32::from(function.code.wave_size),
+        )?,
         kernarg_size: program.kernel_info(function).map_or(0, |info| argument_block(program, function, info).0),
         user_sgpr_count: setup.user_sgprs.into(),
         private_segment_buffer: setup.private_segment_buffer,
@@ -70,7 +76,8 @@ fn argument_block(program: &Program<'_>, function: &Function<'_>, info: &KernelI
     let explicit = info.arguments.last().map_or(0, |last| last.offset + last.bytes);
     let is_read = function.code.entry.is_some_and(|setup| setup.inputs.contains(Inputs::IMPLICIT_ARG_PTR));
     let hidden_bytes = hidden_bytes(program, info);
-    let hidden = ((is_read || info.hidden.contains(HiddenArguments::BLOCK)) && hidden_bytes > 0).then(|| explicit.next_multiple_of(8));
+    let hidden = ((is_read || info.hidden.contains(HiddenArguments::BLOCK)) && hidden_bytes > 0)
+        .then(|| explicit.next_multiple_of(8));
     (hidden.map_or(explicit, |start| start + hidden_bytes).next_multiple_of(4), hidden)
 }
 
@@ -131,7 +138,8 @@ fn kernel_metadata(program: &Program<'_>, function: &Function<'_>, info: &Kernel
         vgpr_count: descriptor.next_free_vgpr,
         vgpr_spill_count: function.code.resources.vgpr_spills,
         wavefront_size: function.code.wave_size.into(),
-        workgroup_processor_mode: (layout.major >= 10 && !is_version_4(program)).then_some(descriptor.workgroup_processor_mode.into()),
+        workgroup_processor_mode: (layout.major >= 10 && !is_version_4(program))
+            .then_some(descriptor.workgroup_processor_mode.into()),
         workgroup_size_hint: info.workgroup_size_hint,
     }
 }
@@ -140,7 +148,8 @@ fn explicit_argument(argument: &KernelArgument) -> ArgumentMetadata {
     let has_qualifier = |wanted| argument.type_qualifiers.split(' ').any(|word| word == wanted);
     let if_given = |text: &str| (!text.is_empty()).then(|| text.to_owned());
     let base = argument.base_type_name.as_str();
-    let is_image = ["image1d_", "image2d_", "image3d_"].iter().any(|prefix| base.starts_with(prefix)) && base.ends_with("_t");
+    let is_image =
+        ["image1d_", "image2d_", "image3d_"].iter().any(|prefix| base.starts_with(prefix)) && base.ends_with("_t");
     let value_kind = match (base, argument.pointer_to) {
         _ if has_qualifier("pipe") => "pipe",
         _ if is_image => "image",
@@ -150,18 +159,21 @@ fn explicit_argument(argument: &KernelArgument) -> ArgumentMetadata {
         (_, Some(_)) => "global_buffer",
         (_, None) => "by_value",
     };
-    let address_space = match argument.pointer_to.filter(|_| matches!(value_kind, "global_buffer" | "dynamic_shared_pointer")) {
-        Some(AddressSpace::Flat) => "generic",
-        Some(AddressSpace::Global) => "global",
-        Some(AddressSpace::Region) => "region",
-        Some(AddressSpace::Local) => "local",
-        Some(AddressSpace::Constant) => "constant",
-        Some(AddressSpace::Private) => "private",
-        _ => "",
-    };
-    let actual_access = if argument.is_only_read { Some("read_only") } else { argument.is_only_written.then_some("write_only") };
+    let address_space =
+        match argument.pointer_to.filter(|_| matches!(value_kind, "global_buffer" | "dynamic_shared_pointer")) {
+            Some(AddressSpace::Flat) => "generic",
+            Some(AddressSpace::Global) => "global",
+            Some(AddressSpace::Region) => "region",
+            Some(AddressSpace::Local) => "local",
+            Some(AddressSpace::Constant) => "constant",
+            Some(AddressSpace::Private) => "private",
+            _ => "",
+        };
+    let actual_access =
+        if argument.is_only_read { Some("read_only") } else { argument.is_only_written.then_some("write_only") };
     ArgumentMetadata {
-        access: if_given(&argument.access_qualifier).filter(|access| matches!(&**access, "read_only" | "write_only" | "read_write")),
+        access: if_given(&argument.access_qualifier)
+            .filter(|access| matches!(&**access, "read_only" | "write_only" | "read_write")),
         actual_access: actual_access.map(str::to_owned),
         address_space: if_given(address_space),
         is_const: has_qualifier("const"),
@@ -177,10 +189,20 @@ fn explicit_argument(argument: &KernelArgument) -> ArgumentMetadata {
     }
 }
 
-fn hidden_arguments(program: &Program<'_>, function: &Function<'_>, info: &KernelInfo, start: u32) -> Vec<ArgumentMetadata> {
+fn hidden_arguments(
+    program: &Program<'_>,
+    function: &Function<'_>,
+    info: &KernelInfo,
+    start: u32,
+) -> Vec<ArgumentMetadata> {
     let mut arguments = Vec::new();
     let mut add = |kind: &[&str], offset, size| {
-        arguments.push(ArgumentMetadata { value_kind: kind.concat(), offset: start + offset, size, ..ArgumentMetadata::default() });
+        arguments.push(ArgumentMetadata {
+            value_kind: kind.concat(),
+            offset: start + offset,
+            size,
+            ..ArgumentMetadata::default()
+        });
     };
     let may_use = |argument| info.hidden.contains(argument);
     if is_version_4(program) {
@@ -198,8 +220,12 @@ fn hidden_arguments(program: &Program<'_>, function: &Function<'_>, info: &Kerne
         (0..hidden_bytes(program, info) / 8).zip(kinds).for_each(|(slot, kind)| add(&["hidden_", kind], 8 * slot, 8));
         return arguments;
     }
-    for (kind, offset, size) in [("block_count", 0, 4), ("group_size", 12, 2), ("remainder", 18, 2), ("global_offset", 40, 8)] {
-        (0..).zip(["_x", "_y", "_z"]).for_each(|(axis, name)| add(&["hidden_", kind, name], offset + axis * size, size));
+    for (kind, offset, size) in
+        [("block_count", 0, 4), ("group_size", 12, 2), ("remainder", 18, 2), ("global_offset", 40, 8)]
+    {
+        (0..)
+            .zip(["_x", "_y", "_z"])
+            .for_each(|(axis, name)| add(&["hidden_", kind, name], offset + axis * size, size));
     }
     let lacks_aperture_registers = program.layout().major < 9;
     let optional = [
@@ -210,7 +236,13 @@ fn hidden_arguments(program: &Program<'_>, function: &Function<'_>, info: &Kerne
         ("heap_v1", 96, 8, may_use(HiddenArguments::HEAP)),
         ("default_queue", 104, 8, may_use(HiddenArguments::DEFAULT_QUEUE)),
         ("completion_action", 112, 8, may_use(HiddenArguments::COMPLETION_ACTION)),
-        ("dynamic_lds_size", 120, 4, function.resolved.uses_dynamic_lds || info.arguments.iter().any(|argument| argument.pointer_to == Some(AddressSpace::Local))),
+        (
+            "dynamic_lds_size",
+            120,
+            4,
+            function.resolved.uses_dynamic_lds
+                || info.arguments.iter().any(|argument| argument.pointer_to == Some(AddressSpace::Local)),
+        ),
         ("private_base", 192, 4, lacks_aperture_registers),
         ("shared_base", 196, 4, lacks_aperture_registers),
         ("queue_ptr", 200, 8, may_use(HiddenArguments::QUEUE_PTR)),

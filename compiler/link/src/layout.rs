@@ -43,7 +43,9 @@ pub fn end_padding(program: &Program<'_>) -> Option<EndPadding> {
 pub fn section_of(variable: &Variable) -> (&'static str, SectionKind) {
     match &variable.initializer {
         // The loader writes the addresses in.
-        Initializer::Data { relocations, .. } if variable.is_constant && !relocations.is_empty() => (".data.rel.ro", SectionKind::Data),
+        Initializer::Data { relocations, .. } if variable.is_constant && !relocations.is_empty() => {
+            (".data.rel.ro", SectionKind::Data)
+        }
         _ if variable.is_constant => (".rodata", SectionKind::ReadOnly),
         Initializer::Data { .. } => (".data", SectionKind::Data),
         _ => (".bss", SectionKind::Zeroed),
@@ -103,16 +105,23 @@ pub fn object(program: &Program<'_>) -> Result<Object, Diagnostic> {
         Os::Mesa => Header { os_abi: OsAbi::Mesa3d, abi_version: 0, flags },
         Os::None => Header { os_abi: OsAbi::None, abi_version: 0, flags },
     };
-    let mut placer = Placer { program, object: Object::new(header), symbols: vec![SymbolId(u32::MAX); program.interface.symbols.len()] };
+    let mut placer = Placer {
+        program,
+        object: Object::new(header),
+        symbols: vec![SymbolId(u32::MAX); program.interface.symbols.len()],
+    };
     for (id, symbol) in program.kept_symbols().filter(|(_, symbol)| !is_in_lds(program, symbol)) {
         let (name, (binding, visibility)) = (symbol.name.clone(), binding_of(symbol));
-        let undefined = Symbol { name, place: Place::Undefined, size: 0, kind: SymbolKind::Untyped, binding, visibility };
+        let undefined =
+            Symbol { name, place: Place::Undefined, size: 0, kind: SymbolKind::Untyped, binding, visibility };
         placer.symbols[id.0 as usize] = placer.object.add_symbol(undefined);
     }
 
     let text = placer.object.section_named(".text", SectionKind::Text);
     placer.object[text].align = 4;
-    placer.object[text].data.reserve(program.functions.iter().map(|function| function.code.bytes.len() + 256).sum::<usize>() + 1024);
+    placer.object[text]
+        .data
+        .reserve(program.functions.iter().map(|function| function.code.bytes.len() + 256).sum::<usize>() + 1024);
     program.functions.iter().for_each(|function| placer.place_function(text, function));
     if let Some(EndPadding { align, word, count }) = end_padding(program) {
         let section = &mut placer.object[text];
@@ -120,14 +129,17 @@ pub fn object(program: &Program<'_>) -> Result<Object, Diagnostic> {
         pad(&mut section.data, align, word);
         append_words(&mut section.data, std::iter::repeat_n(word, count));
     }
-    for (id, symbol) in program.kept_symbols().filter(|(_, symbol)| symbol.definition.is_defined() && !is_in_lds(program, symbol)) {
+    for (id, symbol) in
+        program.kept_symbols().filter(|(_, symbol)| symbol.definition.is_defined() && !is_in_lds(program, symbol))
+    {
         if let Definition::Variable(variable) = &symbol.definition {
             placer.place_variable(id, variable)?;
         }
     }
     for (id, symbol) in program.kept_symbols().filter(|(_, symbol)| !is_in_lds(program, symbol)) {
         if let Definition::Alias { target, offset } = symbol.definition
-            && let Symbol { place: Place::Section(section, start), size, kind, .. } = placer.object[placer.symbols[target.0 as usize]]
+            && let Symbol { place: Place::Section(section, start), size, kind, .. } =
+                placer.object[placer.symbols[target.0 as usize]]
         {
             placer.define(id, section, start.wrapping_add_signed(offset), size.saturating_sub(offset as u64), kind);
         }

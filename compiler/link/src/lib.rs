@@ -61,7 +61,9 @@ pub fn link(
     }
     let object = layout::object(&program)?;
     match (format, resolution.os) {
-        (Format::CodeObject, Os::Hsa) => object.to_code_object().map_err(|error| Diagnostic::invalid(error.to_string())),
+        (Format::CodeObject, Os::Hsa) => {
+            object.to_code_object().map_err(|error| Diagnostic::invalid(error.to_string()))
+        }
         _ => Ok(object.to_relocatable()),
     }
 }

@@ -56,7 +56,8 @@ pub fn over_call_graph(functions: &[Resolved], codes: &[&Code]) -> Vec<Totals> {
             let start = if functions[function].calls_unknown { unknown } else { Totals::default() };
             let below = callees.map(|callee| totals[callee].unwrap_or(unknown)).fold(start, Totals::max);
             let own = Totals::own(&codes[function].resources);
-            totals[function] = Some(Totals { stack_bytes: own.stack_bytes.saturating_add(below.stack_bytes), ..own.max(below) });
+            totals[function] =
+                Some(Totals { stack_bytes: own.stack_bytes.saturating_add(below.stack_bytes), ..own.max(below) });
         } else if !std::mem::replace(&mut is_seen[function], true) {
             stack.push((function, true));
             stack.extend(callees.map(|callee| (callee, false)));

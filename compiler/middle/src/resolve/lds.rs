@@ -23,7 +23,11 @@ pub struct Layout {
 }
 
 pub(super) fn lay_out(interface: &Interface, graph: &CallGraph<'_>) -> Result<Vec<Layout>, Diagnostic> {
-    let empty = |outline: &&super::Outline| Layout { addresses: vec![None; outline.symbols.len()], bytes: 0, is_dynamic: false };
+    let empty = |outline: &&super::Outline| Layout {
+        addresses: vec![None; outline.symbols.len()],
+        bytes: 0,
+        is_dynamic: false,
+    };
     let mut layouts: Vec<Layout> = graph.outlines.iter().map(empty).collect();
     for space in [AddressSpace::Region, AddressSpace::Local] {
         lay_out_space(interface, graph, space, &mut layouts)?;
@@ -31,7 +35,12 @@ pub(super) fn lay_out(interface: &Interface, graph: &CallGraph<'_>) -> Result<Ve
     Ok(layouts)
 }
 
-fn lay_out_space(interface: &Interface, graph: &CallGraph<'_>, space: AddressSpace, layouts: &mut [Layout]) -> Result<(), Diagnostic> {
+fn lay_out_space(
+    interface: &Interface,
+    graph: &CallGraph<'_>,
+    space: AddressSpace,
+    layouts: &mut [Layout],
+) -> Result<(), Diagnostic> {
     let variable = |id: SymbolId| match &interface.symbols[id.0 as usize].definition {
         Definition::Variable(variable) if variable.space == space => Some((id, variable)),
         _ => None,
@@ -92,7 +101,8 @@ fn lay_out_space(interface: &Interface, graph: &CallGraph<'_>, space: AddressSpa
     // All kernels whose callees use dynamic memory start it at one address.
     let dynamic = || shared.iter().filter(|((is_dynamic, ..), _)| *is_dynamic).map(|(_, entry)| entry);
     let sharers = || dynamic().flat_map(|(_, roots)| roots.iter().copied());
-    let align = dynamic().map(|(variable, _)| variable.align).chain(sharers().filter_map(|root| dynamic_aligns[root])).max();
+    let align =
+        dynamic().map(|(variable, _)| variable.align).chain(sharers().filter_map(|root| dynamic_aligns[root])).max();
     let common_start = sharers().map(|root| ends[root]).max().unwrap_or(0).next_multiple_of(align.unwrap_or(1).into());
     sharers().for_each(|root| (ends[root], dynamic_aligns[root]) = (common_start, align));
 
@@ -122,7 +132,8 @@ fn reachable(graph: &CallGraph<'_>, root: usize, visitor: &mut [usize]) -> Vec<u
         found.push(function);
         pending.extend(graph.callees[function].iter().map(|&callee| callee as usize));
         if graph.calls_unknown[function] && !std::mem::replace(&mut has_all_taken, true) {
-            let is_target = |&other: &usize| graph.is_taken[other] && !graph.outlines[other].summary.convention.is_entry();
+            let is_target =
+                |&other: &usize| graph.is_taken[other] && !graph.outlines[other].summary.convention.is_entry();
             pending.extend((0..visitor.len()).filter(is_target));
         }
     }

@@ -69,9 +69,14 @@ struct CallGraph<'a> {
     is_taken: Vec<bool>,
 }
 
-pub fn resolve(interface: &Interface, outlines: &[Outline], options: &ResolveOptions) -> Result<Resolution, Diagnostic> {
+pub fn resolve(
+    interface: &Interface,
+    outlines: &[Outline],
+    options: &ResolveOptions,
+) -> Result<Resolution, Diagnostic> {
     let is_kept = kept_symbols(interface, outlines, options.entry);
-    let positions: Vec<u32> = (0..).zip(outlines).filter(|(_, outline)| is_kept[outline.symbol.0 as usize]).map(|(at, _)| at).collect();
+    let positions: Vec<u32> =
+        (0..).zip(outlines).filter(|(_, outline)| is_kept[outline.symbol.0 as usize]).map(|(at, _)| at).collect();
     let graph = CallGraph::new(interface, positions.iter().map(|&at| &outlines[at as usize]).collect(), &is_kept)?;
     let layouts = lds::lay_out(interface, &graph)?;
     let (callee_inputs, workgroup_sizes) = (graph.callee_inputs(), graph.workgroup_sizes(interface));
@@ -133,7 +138,9 @@ impl<'a> CallGraph<'a> {
         let mut number_of = vec![None; interface.symbols.len()];
         (0..).zip(&outlines).for_each(|(number, outline)| number_of[outline.symbol.0 as usize] = Some(number));
         let mut is_taken = vec![false; outlines.len()];
-        let mut take = |symbol: SymbolId| number_of[symbol.0 as usize].into_iter().for_each(|at: u32| is_taken[at as usize] = true);
+        let mut take = |symbol: SymbolId| {
+            number_of[symbol.0 as usize].into_iter().for_each(|at: u32| is_taken[at as usize] = true)
+        };
         let kept = interface.symbols.iter().zip(is_kept).filter(|(_, is_kept)| **is_kept);
         for (symbol, _) in kept {
             for id in symbol.definition.references() {
@@ -156,12 +163,16 @@ impl<'a> CallGraph<'a> {
                 match (&symbol.definition, number_of[id.0 as usize]) {
                     (Definition::Function { convention, .. }, _) if used.is_called && convention.is_entry() => {
                         let name = &symbol.name;
-                        return Err(Diagnostic::invalid(format!("@{name} is started by the hardware, and cannot be called")));
+                        return Err(Diagnostic::invalid(format!(
+                            "@{name} is started by the hardware, and cannot be called"
+                        )));
                     }
                     (Definition::Variable(variable), _) if variable.is_in_lds() => {
                         if !matches!(variable.initializer, Initializer::External | Initializer::Undefined) {
                             let name = &symbol.name;
-                            return Err(Diagnostic::unsupported(format!("@{name} is in LDS, which cannot be initialized")));
+                            return Err(Diagnostic::unsupported(format!(
+                                "@{name} is in LDS, which cannot be initialized"
+                            )));
                         }
                     }
                     (_, Some(callee)) if used.is_called => known.push(callee),
@@ -181,7 +192,8 @@ impl<'a> CallGraph<'a> {
             callees.iter().for_each(|&callee| callers[callee as usize].push(caller));
         }
         let unknown = Inputs::all() - Inputs::KERNARG_PTR;
-        let mut inputs: Vec<_> = self.calls_unknown.iter().map(|&is| if is { unknown } else { Inputs::empty() }).collect();
+        let mut inputs: Vec<_> =
+            self.calls_unknown.iter().map(|&is| if is { unknown } else { Inputs::empty() }).collect();
         let mut pending: Vec<usize> = (0..self.outlines.len()).collect();
         while let Some(callee) = pending.pop() {
             let needed = inputs[callee] | self.outlines[callee].summary.inputs;
@@ -200,11 +212,14 @@ impl<'a> CallGraph<'a> {
             let Summary { attributes, convention, .. } = &outline.summary;
             let required = attributes.required_workgroup_size.map(|size| size.iter().product());
             let declared = required.or(attributes.flat_workgroup_size.map(|(_, most)| most));
-            let is_private = interface.symbols[outline.symbol.0 as usize].linkage == Linkage::Internal && outline.was_referenced;
+            let is_private =
+                interface.symbols[outline.symbol.0 as usize].linkage == Linkage::Internal && outline.was_referenced;
             match convention {
                 _ if is_taken && !convention.is_entry() => LARGEST_WORKGROUP,
                 Convention::C | Convention::Gfx if is_private => 1,
-                Convention::C | Convention::Gfx | Convention::Kernel | Convention::Compute => declared.unwrap_or(LARGEST_WORKGROUP),
+                Convention::C | Convention::Gfx | Convention::Kernel | Convention::Compute => {
+                    declared.unwrap_or(LARGEST_WORKGROUP)
+                }
                 Convention::Chain | Convention::ChainPreserve => declared.unwrap_or(LARGEST_WORKGROUP),
                 _ => declared.unwrap_or(64),
             }

@@ -29,7 +29,9 @@ pub fn evaluate(op: Op, ty: Type, from: Type, args: &[u64], imm: u64) -> Option<
         (Op::Shl, &[a, b]) => a << shift(b)?,
         (Op::LShr, &[a, b]) => a >> shift(b)?,
         (Op::AShr, &[a, b]) => (as_signed(a) >> shift(b)?) as u64,
-        (Op::FShl, &[a, b, by]) => ((u128::from(a) << width | u128::from(b)) << (by % u64::from(width)) >> width) as u64,
+        (Op::FShl, &[a, b, by]) => {
+            ((u128::from(a) << width | u128::from(b)) << (by % u64::from(width)) >> width) as u64
+        }
         (Op::FShr, &[a, b, by]) => ((u128::from(a) << width | u128::from(b)) >> (by % u64::from(width))) as u64,
         (Op::UMin, &[a, b]) => a.min(b),
         (Op::UMax, &[a, b]) => a.max(b),
@@ -85,7 +87,9 @@ fn evaluate_float(op: Op, ty: Type, from: Type, args: &[u64], imm: u64) -> Optio
     };
     match ty {
         _ if result.is_nan() => None,
-        Type::S32 if result == 0.0 || result.abs() >= f32::MIN_POSITIVE.into() => Some((result as f32).to_bits().into()),
+        Type::S32 if result == 0.0 || result.abs() >= f32::MIN_POSITIVE.into() => {
+            Some((result as f32).to_bits().into())
+        }
         Type::S64 if result == 0.0 || result.abs() > f64::MIN_POSITIVE => Some(result.to_bits()),
         _ => None,
     }

@@ -38,7 +38,9 @@ pub fn fold(body: &Body, symbols: &[Known<'_>]) -> (Body, bool) {
     for block in body.blocks() {
         folder.block = block;
         let predecessors = body.predecessors(block);
-        let is_taken = |from: Block| copier.exits[from.index()] != Block::NONE && [Block::NONE, block].contains(&jumps[from.index()]);
+        let is_taken = |from: Block| {
+            copier.exits[from.index()] != Block::NONE && [Block::NONE, block].contains(&jumps[from.index()])
+        };
         sources.clear();
         sources.extend((0..predecessors.len()).filter(|&position| is_taken(predecessors[position])));
         let later = &predecessors[predecessors.partition_point(|&from| from < block)..];
@@ -62,8 +64,10 @@ pub fn fold(body: &Body, symbols: &[Known<'_>]) -> (Body, bool) {
             copier.values[value.index()] = match inst.op {
                 Op::Const | Op::Undef | Op::Param | Op::StackSlot => folder.builder.leaf(inst.op, inst.ty, inst.imm),
                 Op::Phi => {
-                    let mut operands = sources.iter().map(|&position| copier.values[body.args(value)[position].index()]);
-                    let only = operands.next().filter(|&first| later.is_empty() && operands.all(|other| other == first));
+                    let mut operands =
+                        sources.iter().map(|&position| copier.values[body.args(value)[position].index()]);
+                    let only =
+                        operands.next().filter(|&first| later.is_empty() && operands.all(|other| other == first));
                     only.unwrap_or_else(|| copier.copy(&mut folder.builder, block, value))
                 }
                 _ if value == terminator => break,
@@ -82,7 +86,8 @@ pub fn fold(body: &Body, symbols: &[Known<'_>]) -> (Body, bool) {
     }
 
     // An edge that was folded away must bring nothing, even if its block has since merged with one that does lead here.
-    for phi in copier.fill_phis_where(&mut folder.builder, |from, to| [Block::NONE, to].contains(&jumps[from.index()])) {
+    for phi in copier.fill_phis_where(&mut folder.builder, |from, to| [Block::NONE, to].contains(&jumps[from.index()]))
+    {
         let mut others = folder.builder.incoming(phi).iter().map(|&(_, value)| value).filter(|&value| value != phi);
         let only = others.next().filter(|&first| first < phi && others.all(|other| other == first));
         if let Some(only) = only {
@@ -117,7 +122,9 @@ impl Folder<'_> {
         }
         let is_fixed_load = || {
             let access = amdc_ir::Access::from_imm(imm);
-            (access.space.is_constant() || flags.contains(Flags::INVARIANT)) && !access.is_atomic() && !flags.contains(Flags::VOLATILE)
+            (access.space.is_constant() || flags.contains(Flags::INVARIANT))
+                && !access.is_atomic()
+                && !flags.contains(Flags::VOLATILE)
         };
         if op.effect() != Effect::Pure && !(op == Op::Load && is_fixed_load()) {
             return self.builder.push(op, ty, args, imm, flags);

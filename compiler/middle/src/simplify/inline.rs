@@ -1,8 +1,6 @@
 //! Replaces calls by the bodies of their callees, which are already simplified.
 
-use amdc_ir::{
-    Access, AddressSpace, Body, Builder, Denormals, Flags, Op, Param, ParamFlags, StackSlot, Type, Value,
-};
+use amdc_ir::{Access, AddressSpace, Body, Builder, Denormals, Flags, Op, Param, ParamFlags, StackSlot, Type, Value};
 use rustc_hash::FxHashMap;
 
 use super::Known;
@@ -25,7 +23,8 @@ pub fn inline(body: &Body, symbols: &[Known<'_>]) -> Option<Body> {
                 let returned = splice(&mut builder, callee, numbers, &copier.args(value)[1..]);
                 copier.values[value.index()] = returned.first().copied().unwrap_or(Value::NONE);
                 results.insert(value, returned);
-            } else if let Some(returned) = (inst.op == Op::Result).then(|| results.get(&body.args(value)[0])).flatten() {
+            } else if let Some(returned) = (inst.op == Op::Result).then(|| results.get(&body.args(value)[0])).flatten()
+            {
                 copier.values[value.index()] = returned[inst.imm as usize];
             } else {
                 copier.copy(&mut builder, block, value);
@@ -63,7 +62,8 @@ fn inlinable<'a>(body: &Body, call: Value, symbols: &[Known<'a>]) -> Option<(&'a
 /// Copies the callee in at the builder's position, leaves the builder after it, and returns the results.
 fn splice(builder: &mut Builder, callee: &Body, numbers: &[u32], arguments: &[Value]) -> Args {
     let signature = &callee.tables.signature;
-    let arguments: Args = signature.params.iter().zip(arguments).map(|(param, &value)| passed(builder, param, value)).collect();
+    let arguments: Args =
+        signature.params.iter().zip(arguments).map(|(param, &value)| passed(builder, param, value)).collect();
     let tables = &mut builder.tables;
     let [slots, signatures, snippets] =
         [tables.stack_slots.len(), tables.call_signatures.len(), tables.inline_asm.len()].map(|count| count as u64);
@@ -84,7 +84,10 @@ fn splice(builder: &mut Builder, callee: &Body, numbers: &[u32], arguments: &[Va
                 Op::StackSlot => copier.values[value.index()] = builder.leaf(inst.op, inst.ty, slots + inst.imm),
                 Op::Return => {
                     let from = builder.current_block();
-                    results.iter().zip(copier.args(value)).for_each(|(&phi, result)| builder.add_incoming(phi, from, result));
+                    results
+                        .iter()
+                        .zip(copier.args(value))
+                        .for_each(|(&phi, result)| builder.add_incoming(phi, from, result));
                     builder.jump(after);
                 }
                 _ => {
@@ -122,6 +125,12 @@ fn passed(builder: &mut Builder, param: &Param, value: Value) -> Value {
     builder.tables.stack_slots.push(StackSlot { bytes: param.pointee_bytes, align });
     let copy = builder.leaf(Op::StackSlot, param.ty, builder.tables.stack_slots.len() as u64 - 1);
     let args = [copy, value, builder.constant(Type::S32, param.pointee_bytes.into())];
-    builder.push(Op::MemCopy, Type::VOID, &args, Access::new(AddressSpace::Private, align.into()).to_imm(), Flags::empty());
+    builder.push(
+        Op::MemCopy,
+        Type::VOID,
+        &args,
+        Access::new(AddressSpace::Private, align.into()).to_imm(),
+        Flags::empty(),
+    );
     copy
 }

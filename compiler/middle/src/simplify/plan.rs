@@ -38,7 +38,8 @@ pub fn plan(interface: &Interface, functions: &[(&Body, &[SymbolId])], entry: Op
         let (mut inlined, mut round) = (Vec::new(), 0);
         for (number, (&symbol, &count)) in functions[function].1.iter().zip(&calls[function]).enumerate() {
             // A callee without a round yet is part of a cycle.
-            let Some((callee, callee_round)) = function_of(symbol).and_then(|callee| Some((callee, rounds[callee]?))) else {
+            let Some((callee, callee_round)) = function_of(symbol).and_then(|callee| Some((callee, rounds[callee]?)))
+            else {
                 continue;
             };
             let (tables, named) = (&functions[callee].0.tables, &interface.symbols[symbol.0 as usize]);
@@ -89,13 +90,16 @@ fn callees_first(interface: &Interface, functions: &[(&Body, &[SymbolId])], entr
         Definition::Function { index: Some(index), .. } => functions[index as usize].1.to_vec(),
         ref other => other.references().collect(),
     };
-    let roots = entry.map_or_else(|| (0..interface.symbols.len() as u32).rev().map(SymbolId).collect(), |only| vec![only]);
+    let roots =
+        entry.map_or_else(|| (0..interface.symbols.len() as u32).rev().map(SymbolId).collect(), |only| vec![only]);
     let mut seen = vec![false; interface.symbols.len()];
     let mut order = Vec::new();
     let mut stack = vec![(None, roots)];
     while let Some((symbol, pending)) = stack.last_mut() {
         match pending.pop() {
-            Some(next) if !std::mem::replace(&mut seen[next.0 as usize], true) => stack.push((Some(next), references(next))),
+            Some(next) if !std::mem::replace(&mut seen[next.0 as usize], true) => {
+                stack.push((Some(next), references(next)))
+            }
             Some(_) => {}
             None => {
                 order.extend(*symbol);

@@ -11,7 +11,12 @@ use super::slots::Slots;
 
 /// `None` if no slot can be promoted.
 pub fn promote(body: &Body) -> Option<Body> {
-    if !body.insts().iter().take_while(|inst| matches!(inst.op, Op::Const | Op::Undef | Op::Param | Op::StackSlot)).any(|inst| inst.op == Op::StackSlot) {
+    if !body
+        .insts()
+        .iter()
+        .take_while(|inst| matches!(inst.op, Op::Const | Op::Undef | Op::Param | Op::StackSlot))
+        .any(|inst| inst.op == Op::StackSlot)
+    {
         return None;
     }
     let slots = Slots::find(body);
@@ -27,7 +32,8 @@ pub fn promote(body: &Body) -> Option<Body> {
         phis[block.index()].push((variable, builder.phi(entry, slots.variables[variable].ty)));
     }
     let current = slots.variables.iter().map(|variable| builder.undef(variable.ty)).collect();
-    let mut renamer = Renamer { builder, copier, slots: &slots, current, undo: Vec::new(), offsets: FxHashMap::default() };
+    let mut renamer =
+        Renamer { builder, copier, slots: &slots, current, undo: Vec::new(), offsets: FxHashMap::default() };
 
     let mut open: Vec<(Block, usize)> = Vec::new();
     let mut last_source = vec![Block::NONE; body.block_count()];
@@ -90,7 +96,8 @@ fn phi_places(body: &Body, dominators: &Dominators, slots: &Slots) -> Option<Vec
         while let Some(block) = pending.pop() {
             for &join in &frontiers[block.index()] {
                 if std::mem::replace(&mut last_variable[join.index()], variable) != variable {
-                    let edges = Some(body.predecessors(join).len()).filter(|&edges| edges <= amdc_ir::Inst::MAX_ARGS)?;
+                    let edges =
+                        Some(body.predecessors(join).len()).filter(|&edges| edges <= amdc_ir::Inst::MAX_ARGS)?;
                     budget = budget.checked_sub(edges)?;
                     places.push((join, variable));
                     pending.push(join);

@@ -51,10 +51,14 @@ impl Folder<'_> {
                 Some(bits) => Some(if bits == 0 { b } else { a }),
                 None => (a == b).then_some(a),
             },
-            (Op::Trunc | Op::ZExt | Op::SExt | Op::Bitcast | Op::AddrSpaceCast, &[operand]) => self.cast(op, ty, operand),
+            (Op::Trunc | Op::ZExt | Op::SExt | Op::Bitcast | Op::AddrSpaceCast, &[operand]) => {
+                self.cast(op, ty, operand)
+            }
             (Op::PtrAdd, &[base, offset]) => self.pointer_sum(ty, base, offset, flags),
             (Op::ExtractElement, &[vector, index]) => self.extracted(ty, vector, self.constant_of(index)?),
-            (Op::InsertElement, &[vector, element, index]) => self.inserted(ty, vector, element, self.constant_of(index)?),
+            (Op::InsertElement, &[vector, element, index]) => {
+                self.inserted(ty, vector, element, self.constant_of(index)?)
+            }
             (Op::BuildVector, _) => self.rebuilt_vector(ty, args),
             (Op::Load | Op::Store, _) if !flags.contains(Flags::VOLATILE) => {
                 let mut access = Access::from_imm(*imm);
@@ -102,7 +106,8 @@ impl Folder<'_> {
     /// Unoptimized C tests a condition by widening it and comparing with zero.
     fn compare_widened_boolean(&self, predicate: IntPredicate, a: Value, b: Value) -> Option<Value> {
         let [condition] = self.matching(a, Op::ZExt)?;
-        (predicate == IntPredicate::Ne && self.constant_of(b)? == 0 && self.builder.ty(condition) == Type::S1).then_some(condition)
+        (predicate == IntPredicate::Ne && self.constant_of(b)? == 0 && self.builder.ty(condition) == Type::S1)
+            .then_some(condition)
     }
 
     fn cast(&mut self, op: Op, ty: Type, operand: Value) -> Option<Value> {
@@ -115,14 +120,17 @@ impl Folder<'_> {
         }
         let [source] = self.matching(operand, inner.op)?;
         match (op, inner.op) {
-            (Op::Bitcast, Op::Bitcast) | (Op::Trunc, Op::Trunc) | (Op::ZExt | Op::SExt, Op::ZExt) | (Op::SExt, Op::SExt) => {
-                Some(self.op(inner.op, ty, &mut [source]))
-            }
+            (Op::Bitcast, Op::Bitcast)
+            | (Op::Trunc, Op::Trunc)
+            | (Op::ZExt | Op::SExt, Op::ZExt)
+            | (Op::SExt, Op::SExt) => Some(self.op(inner.op, ty, &mut [source])),
             (Op::Trunc, Op::ZExt | Op::SExt) => {
                 let narrows = self.builder.ty(source).element_bits() > ty.element_bits();
                 Some(self.op(if narrows { Op::Trunc } else { inner.op }, ty, &mut [source]))
             }
-            (Op::AddrSpaceCast, Op::AddrSpaceCast) => self.behind_flat(operand).filter(|&source| self.builder.ty(source) == ty),
+            (Op::AddrSpaceCast, Op::AddrSpaceCast) => {
+                self.behind_flat(operand).filter(|&source| self.builder.ty(source) == ty)
+            }
             _ => None,
         }
     }
@@ -148,7 +156,8 @@ impl Folder<'_> {
         }
         let [root, earlier] = self.matching(base, Op::PtrAdd)?;
         let total = self.constant_of(earlier)?.wrapping_add(self.constant_of(offset)?);
-        let (total, flags) = (self.builder.constant(self.builder.ty(offset), total), flags & self.builder.inst(base).flags);
+        let (total, flags) =
+            (self.builder.constant(self.builder.ty(offset), total), flags & self.builder.inst(base).flags);
         Some(self.emit(Op::PtrAdd, ty, &mut [root, total], 0, flags))
     }
 
@@ -186,7 +195,8 @@ impl Folder<'_> {
     fn rebuilt_vector(&self, ty: Type, lanes: &[Value]) -> Option<Value> {
         let [whole, _] = self.matching(lanes[0], Op::ExtractElement)?;
         let is_own_lane = |(position, &lane): (u64, &Value)| {
-            self.matching(lane, Op::ExtractElement).is_some_and(|[from, index]| from == whole && self.constant_of(index) == Some(position))
+            self.matching(lane, Op::ExtractElement)
+                .is_some_and(|[from, index]| from == whole && self.constant_of(index) == Some(position))
         };
         (self.builder.ty(whole) == ty && (0..).zip(lanes).all(is_own_lane)).then_some(whole)
     }
@@ -202,7 +212,9 @@ impl Folder<'_> {
             return None;
         }
         let bytes = data.get(usize::try_from(offset).ok()?..)?.get(..ty.bytes() as usize)?;
-        let lane = |bytes: &[u8]| self.builder.constant(ty.element(), bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte)));
+        let lane = |bytes: &[u8]| {
+            self.builder.constant(ty.element(), bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte)))
+        };
         let mut lanes: Args = bytes.chunks(ty.element().bytes() as usize).map(lane).collect();
         Some(if ty.is_vector() { self.op(Op::BuildVector, ty, &mut lanes) } else { lanes[0] })
     }
@@ -216,7 +228,8 @@ impl Folder<'_> {
     fn unrolled(&mut self, op: Op, to: Value, from: Value, length: u64, access: Access) -> Option<Value> {
         let [to, from] = [to, from].map(|pointer| self.behind_flat(pointer).unwrap_or(pointer));
         let unit = access.align().min(4);
-        if length > UNROLLED_BYTES * u64::from(unit) / 4 || !(self.is_in_stack_slot(to) || self.is_in_stack_slot(from)) {
+        if length > UNROLLED_BYTES * u64::from(unit) / 4 || !(self.is_in_stack_slot(to) || self.is_in_stack_slot(from))
+        {
             return None;
         }
         let fill = if op == Op::MemSet { Some(self.constant_of(from)?) } else { None };
@@ -236,7 +249,11 @@ impl Folder<'_> {
             let value = match fill {
                 Some(byte) => {
                     let lane = self.builder.constant(ty.element(), byte * 0x0101_0101);
-                    if ty.is_vector() { self.op(Op::BuildVector, ty, &mut Args::from_elem(lane, ty.lanes() as usize)) } else { lane }
+                    if ty.is_vector() {
+                        self.op(Op::BuildVector, ty, &mut Args::from_elem(lane, ty.lanes() as usize))
+                    } else {
+                        lane
+                    }
                 }
                 None => {
                     let (address, imm) = place(self, from);

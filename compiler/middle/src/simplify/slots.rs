@@ -104,7 +104,8 @@ impl Slots {
     pub fn covered(&self, address: Address, home: &Home, ty: Type) -> std::ops::Range<usize> {
         let Some(offset) = address.offset.filter(|_| !home.is_vector) else { return home.variables.clone() };
         let first_from = |offset: i64| {
-            home.variables.start + self.variables[home.variables.clone()].partition_point(|variable| i64::from(variable.offset) < offset)
+            home.variables.start
+                + self.variables[home.variables.clone()].partition_point(|variable| i64::from(variable.offset) < offset)
         };
         first_from(offset)..first_from(offset + i64::from(ty.bytes()))
     }
@@ -127,8 +128,11 @@ fn as_scalars(mut touches: Vec<Touch>) -> Option<Vec<Variable>> {
         if run.iter().all(|touch| start(touch) == offset && touch.ty.bits() == first.ty.bits()) {
             variables.push(Variable { offset, ty: first.ty });
         } else if run.iter().all(|touch| fills_its_bytes(touch.ty)) && end - offset <= Type::MAX_LANES {
-            let bytes = 1 << run.iter().fold(4, |bits, touch| bits | (start(touch) - offset) | touch.ty.bytes()).trailing_zeros();
-            variables.extend((offset..end).step_by(bytes as usize).map(|offset| Variable { offset, ty: Type::scalar(8 * bytes) }));
+            let bytes = 1
+                << run.iter().fold(4, |bits, touch| bits | (start(touch) - offset) | touch.ty.bytes()).trailing_zeros();
+            variables.extend(
+                (offset..end).step_by(bytes as usize).map(|offset| Variable { offset, ty: Type::scalar(8 * bytes) }),
+            );
         } else {
             return None;
         }
@@ -141,7 +145,10 @@ fn as_vector(touches: &[Touch], bytes: u32, align: u32, budget: &mut u32) -> Opt
     let start = |touch: &Touch| touch.offset.map_or(touch.align.min(align), |offset| offset as u32);
     let element = 1 << touches.iter().fold(8, |bits, touch| bits | start(touch) | touch.ty.bytes()).trailing_zeros();
     let lanes = bytes / element;
-    if lanes > VECTOR_LANE_LIMIT || bytes > 4 * VECTOR_LANE_LIMIT || !touches.iter().all(|touch| fills_its_bytes(touch.ty)) {
+    if lanes > VECTOR_LANE_LIMIT
+        || bytes > 4 * VECTOR_LANE_LIMIT
+        || !touches.iter().all(|touch| fills_its_bytes(touch.ty))
+    {
         return None;
     }
     *budget = budget.checked_sub(lanes * element.div_ceil(4))?;

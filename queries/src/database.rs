@@ -1,0 +1,203 @@
+//! Runs a stage: directly, or as a salsa query that reads through to the store.
+//!
+//! The database has no inputs and only one revision, since a write would cancel every running query. A query's argument
+//! is its key, so salsa is left to remember results and to make concurrent askers of one key wait for one computation.
+//! Queries never call each other, and never use the thread pool, so those waits cannot form a cycle.
+
+use std::any::Any;
+use std::hash::{Hash, Hasher};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
+
+use amdc_ir::{Diagnostic, Severity};
+use serde::Serialize;
+
+use crate::item::{Item, Payload, Shelf, Stored};
+use crate::stage::Counters;
+use crate::{Digest, Outcome, Stage, Store, encode, key_of};
+
+/// About what salsa and the handles take for one query.
+const BYTES_PER_QUERY: usize = 1024;
+
+/// One salsa database. The engine bounds memory by starting a new one.
+#[derive(Clone)]
+pub struct Session {
+    storage: salsa::StorageHandle<Database>,
+    pub shelf: Arc<Shelf>,
+}
+
+impl Session {
+    pub fn new(store: Arc<Store>) -> Self {
+        Self {
+            storage: salsa::StorageHandle::default(),
+            shelf: Arc::new(Shelf { store, held_bytes: AtomicUsize::new(0) }),
+        }
+    }
+}
+
+/// The stages of one request go through this.
+pub struct Runner {
+    /// `None` without the cache.
+    pub session: Option<Session>,
+    pub counters: Arc<Counters>,
+}
+
+impl Runner {
+    /// Makes a value fit to be part of a key.
+    pub fn hold<T: Payload>(&self, value: T) -> Item<T> {
+        let Some(session) = &self.session else { return Item::Plain(Arc::new(value)) };
+        let bytes = encode(&value);
+        session.shelf.held_bytes.fetch_add(bytes.len(), Relaxed);
+        Item::Held(blake3::hash(&bytes), Arc::new(value))
+    }
+
+    /// `input` is the whole key. `compute` is a plain function, so it can read nothing that the key lacks.
+    pub fn run<I, T: Payload>(&self, stage: Stage, input: I, compute: fn(I) -> Outcome<T>) -> Outcome<Item<T>>
+    where
+        I: Clone + Serialize + Send + Sync + 'static,
+    {
+        Ok(self.run_with_facts(stage, input, move |input| Ok(((), compute(input)?)))?.1)
+    }
+
+    /// For a stage that also gives a few facts, which are kept in its record and are no part of the result's digest.
+    /// `compute` must capture nothing but functions.
+    pub fn run_with_facts<I, F: Payload, T: Payload>(
+        &self,
+        stage: Stage,
+        input: I,
+        compute: impl Fn(I) -> Outcome<(F, T)> + Copy + Send + Sync + 'static,
+    ) -> Outcome<(F, Item<T>)>
+    where
+        I: Clone + Serialize + Send + Sync + 'static,
+    {
+        let Some(session) = &self.session else {
+            self.counters.compute(stage);
+            return compute(input).map(|(facts, value)| (facts, Item::Plain(Arc::new(value))));
+        };
+        let (key, shelf) = (key_of(stage.name(), &input), session.shelf.clone());
+        let run = move |counters: &Counters| -> Answer {
+            let input = input.clone();
+            Answer(Arc::new(read_through(stage, key, &shelf, counters, move || compute(input.clone()))))
+        };
+        let database = Database { storage: session.storage.clone().into_storage(), counters: self.counters.clone() };
+        let answer = query(stage, &database, Query::new(&database, Task { key, run: Arc::new(run) }));
+        answer.0.downcast_ref::<Outcome<(F, Item<T>)>>().expect("a key names its stage, and so its type").clone()
+    }
+}
+
+fn read_through<F: Payload, T: Payload>(
+    stage: Stage,
+    key: Digest,
+    shelf: &Arc<Shelf>,
+    counters: &Counters,
+    compute: impl Fn() -> Outcome<(F, T)> + Send + Sync + 'static,
+) -> Outcome<(F, Item<T>)> {
+    shelf.held_bytes.fetch_add(BYTES_PER_QUERY, Relaxed);
+    let mut fresh = None;
+    let record = shelf.store.get(&key).and_then(|bytes| postcard::from_bytes(&bytes).ok()).unwrap_or_else(|| {
+        counters.compute(stage);
+        let record: Outcome<(F, Digest)> = compute().map(|(facts, value)| {
+            let bytes = encode(&value);
+            shelf.held_bytes.fetch_add(if stage.is_transient() { 0 } else { bytes.len() }, Relaxed);
+            fresh = Some(Arc::new(value));
+            (facts, shelf.store.put_content(&bytes))
+        });
+        if !matches!(record, Err(Diagnostic { severity: Severity::Internal, .. })) {
+            shelf.store.put_record(&key, &encode(&record));
+        }
+        record
+    });
+    let (facts, digest) = record?;
+    let recompute = Box::new(move || Ok(compute()?.1));
+    let stored = Stored {
+        digest,
+        value: Mutex::new(fresh),
+        is_transient: stage.is_transient(),
+        shelf: shelf.clone(),
+        recompute,
+    };
+    Ok((facts, Item::Stored(Arc::new(stored))))
+}
+
+/// A key, and the way to its result. Only the key is compared.
+#[derive(Clone)]
+struct Task {
+    key: Digest,
+    run: Arc<dyn Fn(&Counters) -> Answer + Send + Sync>,
+}
+
+impl PartialEq for Task {
+    fn eq(&self, other: &Self) -> bool {
+        self.key == other.key
+    }
+}
+
+impl Eq for Task {}
+
+impl Hash for Task {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.key.hash(state);
+    }
+}
+
+#[derive(Clone)]
+struct Answer(Arc<dyn Any + Send + Sync>);
+
+#[salsa::db]
+trait Db: salsa::Database {
+    /// Those of the request that is asking.
+    fn counters(&self) -> &Counters;
+}
+
+#[salsa::db]
+struct Database {
+    storage: salsa::Storage<Self>,
+    counters: Arc<Counters>,
+}
+
+#[salsa::db]
+impl salsa::Database for Database {}
+
+#[salsa::db]
+impl Db for Database {
+    fn counters(&self) -> &Counters {
+        &self.counters
+    }
+}
+
+#[salsa::interned]
+struct Query<'db> {
+    #[returns(ref)]
+    task: Task,
+}
+
+macro_rules! queries {
+    ($($stage:ident => $name:ident,)*) => {
+        $(
+            #[salsa::tracked(returns(ref), no_eq)]
+            fn $name<'db>(db: &'db dyn Db, query: Query<'db>) -> Answer {
+                (query.task(db).run)(db.counters())
+            }
+        )*
+
+        fn query<'db>(stage: Stage, db: &'db dyn Db, query: Query<'db>) -> &'db Answer {
+            match stage {
+                $(Stage::$stage => $name(db, query),)*
+            }
+        }
+    };
+}
+
+queries! {
+    Parse => parsed,
+    Simplify => simplified,
+    Resolve => resolved,
+    Legalize => legalized,
+    Isel => selected,
+    Fold => folded,
+    Wqm => masked,
+    Regalloc => allocated,
+    Emit => emitted,
+    Verify => verified,
+    Link => linked,
+}

@@ -1,0 +1,181 @@
+//! What is asked of the pipeline, and what it answers.
+
+use amdc_ir::{Diagnostic, Os};
+use amdc_link::Format;
+use amdc_target::{Setting, Target, WaveSize};
+use serde::{Deserialize, Serialize};
+
+use crate::{Count, Stage};
+
+#[derive(Clone, Debug)]
+pub struct Job {
+    pub targets: Vec<TargetChoice>,
+    pub options: Options,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Debug, Serialize)]
+pub enum TargetChoice {
+    Named(Target),
+    /// A member of a family, which is left out if the triple or the wave size rules it out.
+    IfSuitable(Target),
+    /// The oldest processor that the triple allows.
+    Oldest,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Debug, Default, Serialize)]
+pub enum Language {
+    #[default]
+    LlvmIr,
+    Mir,
+    Spirv,
+    Assembly,
+}
+
+#[derive(Clone, PartialEq, Eq, Debug, Serialize)]
+pub struct Options {
+    pub language: Language,
+    pub emit: Emit,
+    pub wave: Option<WaveSize>,
+    pub entry: Option<String>,
+    pub specializations: Vec<(u32, String)>,
+    /// In place of the file's.
+    pub os: Option<Os>,
+    /// For a file without a triple.
+    pub default_os: Os,
+    pub code_object_version: Option<u8>,
+    /// In place of the target id's, on processors that have the feature.
+    pub xnack: Option<Setting>,
+    pub sramecc: Option<Setting>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Debug, Serialize)]
+pub enum Emit {
+    File(Format),
+    /// The code objects of all targets, in one file.
+    Bundle,
+    /// The result of a stage, as text.
+    Stage(Stage),
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            language: Language::default(),
+            emit: Emit::File(Format::CodeObject),
+            wave: None,
+            entry: None,
+            specializations: Vec::new(),
+            os: None,
+            default_os: Os::Hsa,
+            code_object_version: None,
+            xnack: None,
+            sramecc: None,
+        }
+    }
+}
+
+impl Options {
+    pub fn set_emit(&mut self, name: &str) -> Result<(), String> {
+        let printable = Stage::ALL.into_iter().filter(|stage| *stage < Stage::Emit);
+        self.emit = match name.trim().to_ascii_lowercase().as_str() {
+            "" | "code-object" => Emit::File(Format::CodeObject),
+            "obj" => Emit::File(Format::Relocatable),
+            "asm" | "emit" => Emit::File(Format::Assembly),
+            "bundle" => Emit::Bundle,
+            word => Emit::Stage(printable.clone().find(|stage| stage.name() == word).ok_or_else(|| {
+                let stages: Vec<_> = printable.map(Stage::name).collect();
+                format!("cannot emit `{name}`; choose code-object, obj, asm, bundle, or a stage: {}", stages.join(", "))
+            })?),
+        };
+        Ok(())
+    }
+
+    pub fn set_wave(&mut self, lanes: u32) -> Result<(), String> {
+        self.wave = Some(wave_size(lanes)?);
+        Ok(())
+    }
+
+    /// A bare `amdgcn` keeps the file's operating system, and gives a file without one none.
+    pub fn set_triple(&mut self, triple: &str) -> Result<(), String> {
+        (self.os, self.default_os) = (amdc_llvm::os_of_triple(triple).map_err(|error| error.message)?, Os::None);
+        Ok(())
+    }
+
+    /// One of LLVM's subtarget features.
+    pub fn set_feature(&mut self, feature: &str) -> Result<(), String> {
+        let feature = feature.trim();
+        let (name, setting) = match feature.strip_prefix('-') {
+            Some(name) => (name, Setting::Off),
+            None => (feature.trim_start_matches('+'), Setting::On),
+        };
+        match (name, setting) {
+            ("wavefrontsize32", Setting::On) => self.set_wave(32)?,
+            ("wavefrontsize64", Setting::On) => self.set_wave(64)?,
+            ("xnack", _) => self.xnack = Some(setting),
+            ("sramecc", _) => self.sramecc = Some(setting),
+            // These ask for what amdc does anyway.
+            ("wavefrontsize32" | "wavefrontsize64" | "cumode" | "tgsplit" | "real-true16", Setting::Off) => {}
+            _ => return Err(format!("amdc cannot honour the feature {feature}")),
+        }
+        Ok(())
+    }
+}
+
+pub(crate) fn wave_size(lanes: u32) -> Result<WaveSize, String> {
+    match lanes {
+        32 => Ok(WaveSize::W32),
+        64 => Ok(WaveSize::W64),
+        _ => Err(format!("a wave has 32 or 64 lanes, not {lanes}")),
+    }
+}
+
+impl TargetChoice {
+    /// The targets that a list of names stands for, each once.
+    pub fn expand(names: &[String]) -> Result<Vec<Self>, String> {
+        let mut choices = Vec::new();
+        for name in names.iter().map(|name| name.trim()).filter(|name| !name.is_empty()) {
+            let expanded = match name.parse() {
+                Ok(target) => vec![Self::Named(target)],
+                Err(_) if name.eq_ignore_ascii_case("generic") => vec![Self::Oldest],
+                Err(_) => {
+                    Target::expand(name).map_err(|error| error.to_string())?.into_iter().map(Self::IfSuitable).collect()
+                }
+            };
+            for choice in expanded {
+                if !choices.contains(&choice) {
+                    choices.push(choice);
+                }
+            }
+        }
+        if choices.is_empty() { Err("no target is named".to_owned()) } else { Ok(choices) }
+    }
+}
+
+#[derive(Clone, PartialEq, Eq, Debug, Serialize, Deserialize)]
+pub struct Output {
+    /// The canonical target id; empty for a bundle.
+    pub target: String,
+    pub extension: String,
+    #[serde(with = "amdc_ir::pod_bytes")]
+    pub content: Vec<u8>,
+}
+
+/// A diagnostic, with the names that stages do not know.
+#[derive(Clone, PartialEq, Eq, Debug)]
+pub struct Fault {
+    pub diagnostic: Diagnostic,
+    pub function: Option<String>,
+    pub targets: Vec<Target>,
+}
+
+impl From<Diagnostic> for Fault {
+    fn from(diagnostic: Diagnostic) -> Self {
+        Self { diagnostic, function: None, targets: Vec::new() }
+    }
+}
+
+#[derive(Debug)]
+pub struct Report {
+    pub result: Result<Vec<Output>, Vec<Fault>>,
+    pub counts: Vec<Count>,
+}

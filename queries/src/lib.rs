@@ -1,0 +1,34 @@
+//! The compiler's pipeline, with each stage a query that is keyed by content and kept in a store. Internal to amdc.
+//!
+//! `pipeline` says once what runs in which order. It is the same code with the cache ([`Engine`]) and without
+//! ([`compile_uncached`]); without it, nothing is hashed or serialized.
+
+mod database;
+mod engine;
+mod item;
+mod job;
+mod pipeline;
+mod stage;
+mod store;
+
+pub use amdc_ir::{Origin, Severity};
+pub use engine::{Engine, Source, compile_uncached};
+pub use job::{Emit, Fault, Job, Language, Options, Output, Report, TargetChoice};
+pub use stage::{Count, Stage};
+pub use store::{CheckReport, OpenError, Store, StoreStatus};
+
+pub type Digest = blake3::Hash;
+
+/// Changes whenever the compiler's source or a dependency's version does. It enters every key.
+pub const IDENTITY: &str = include_str!(concat!(env!("OUT_DIR"), "/identity.txt"));
+
+type Outcome<T> = Result<T, amdc_ir::Diagnostic>;
+
+fn encode(value: &impl serde::Serialize) -> Vec<u8> {
+    postcard::to_stdvec(value).expect("the compiler's types always serialize")
+}
+
+/// The key of a record. It is a keyed hash, so it never equals the digest of any content.
+fn key_of(purpose: &str, inputs: &impl serde::Serialize) -> Digest {
+    blake3::keyed_hash(include_bytes!(concat!(env!("OUT_DIR"), "/identity.bin")), &encode(&(purpose, inputs)))
+}

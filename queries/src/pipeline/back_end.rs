@@ -1,0 +1,119 @@
+//! One function's way from `legalize` to `verify`, for all targets at once.
+//!
+//! Targets travel in groups. Each stage splits a group only where the traits that it reads differ.
+
+use std::fmt::Display;
+
+use amdc_ir::{Body, Context, Diagnostic};
+use amdc_machine::Code;
+use amdc_target::StageTraits;
+use rayon::prelude::*;
+use serde::Serialize;
+
+use crate::database::Runner;
+use crate::item::{Item, Payload};
+use crate::{Outcome, Stage};
+
+#[derive(Clone)]
+pub enum Product {
+    Code(Item<Code>),
+    /// The result of the stage that was asked for.
+    Text(String),
+}
+
+/// A diagnostic, and the positions of the targets that it is for.
+type Failure = (Diagnostic, Vec<usize>);
+
+/// A stage's result, and the positions of the targets that share it.
+type Group<T> = (Item<T>, Vec<usize>);
+
+/// The product for each target. It is text if `last` is a stage before `emit`.
+pub fn compile(
+    runner: &Runner,
+    body: Item<Body>,
+    context: &Context,
+    traits: &[StageTraits],
+    last: Stage,
+) -> Result<Vec<Product>, Failure> {
+    let stages = Stages { runner, traits };
+    macro_rules! stage {
+        ($stage:ident, $groups:expr, $view:expr, $compute:expr) => {{
+            let groups = stages.run(Stage::$stage, $groups, $view, $compute)?;
+            if last == Stage::$stage {
+                return printed(groups);
+            }
+            groups
+        }};
+    }
+    let all = vec![(body, (0..traits.len()).collect())];
+    let legal = stage!(Legalize, all, |all| (context.clone(), all.legalize), |(body, (context, traits))| {
+        amdc_middle::legalize(&*body.get()?, &context, &traits)
+    });
+    let emitted = stages.run(
+        Stage::Isel,
+        legal,
+        |all| all.isel,
+        |_| Err(Diagnostic::unsupported("no code generator is built in")),
+    )?;
+    Ok(for_each_target(emitted.into_iter().map(|(code, targets)| (Product::Code(code), targets))))
+}
+
+struct Stages<'a> {
+    runner: &'a Runner,
+    traits: &'a [StageTraits],
+}
+
+impl Stages<'_> {
+    /// `view` picks out what the stage may know of a target.
+    fn run<I: Payload, K, O: Payload>(
+        &self,
+        stage: Stage,
+        groups: Vec<Group<I>>,
+        view: impl Fn(&StageTraits) -> K,
+        compute: fn((Item<I>, K)) -> Outcome<O>,
+    ) -> Result<Vec<Group<O>>, Failure>
+    where
+        K: Clone + PartialEq + Serialize + Send + Sync + 'static,
+    {
+        let mut jobs: Vec<(Item<I>, K, Vec<usize>)> = Vec::new();
+        for (input, targets) in groups {
+            let first = jobs.len();
+            for target in targets {
+                let key = view(&self.traits[target]);
+                match jobs[first..].iter_mut().find(|job| job.1 == key) {
+                    Some(job) => job.2.push(target),
+                    None => jobs.push((input.clone(), key, vec![target])),
+                }
+            }
+        }
+        self.runner.counters.ask(stage, self.traits.len());
+        let run = |(input, key, targets): (Item<I>, K, Vec<usize>)| {
+            // An uncached input has one owner, so that a stage can change it in place.
+            let cached_input = input.digest().map(|_| input.clone());
+            let result = self.runner.run(stage, (input, key), compute);
+            cached_input.iter().for_each(Item::release);
+            match result {
+                Ok(output) => Ok((output, targets)),
+                Err(diagnostic) => Err((diagnostic, targets)),
+            }
+        };
+        // Collected in full first, so that the failure that is reported never depends on timing.
+        jobs.into_par_iter().map(run).collect::<Vec<_>>().into_iter().collect()
+    }
+}
+
+fn printed<T: Payload + Display>(groups: Vec<Group<T>>) -> Result<Vec<Product>, Failure> {
+    let print = |(item, targets): Group<T>| match item.get() {
+        Ok(value) => Ok((Product::Text(value.to_string()), targets)),
+        Err(diagnostic) => Err((diagnostic, targets)),
+    };
+    Ok(for_each_target(groups.into_iter().map(print).collect::<Result<Vec<_>, _>>()?))
+}
+
+fn for_each_target(groups: impl IntoIterator<Item = (Product, Vec<usize>)>) -> Vec<Product> {
+    let copies =
+        |(product, targets): (Product, Vec<usize>)| targets.into_iter().map(move |target| (target, product.clone()));
+    let mut products: Vec<_> = groups.into_iter().flat_map(copies).collect();
+    products.sort_by_key(|(target, _)| *target);
+    products.into_iter().map(|(_, product)| product).collect()
+}

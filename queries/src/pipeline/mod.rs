@@ -1,0 +1,229 @@
+//! The order of the stages, for one file and all of its targets.
+
+mod back_end;
+mod front_end;
+
+use std::fmt::Write;
+
+use amdc_ir::{Diagnostic, Interface, Origin, Os};
+use amdc_machine::Code;
+use amdc_middle::resolve::{Resolution, ResolveOptions, Resolved, resolve};
+use amdc_target::{PROCESSORS, Setting, StageTraits, Target};
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use self::back_end::Product;
+use self::front_end::{Parsed, Simplified};
+use crate::database::Runner;
+use crate::item::Item;
+use crate::job::wave_size;
+use crate::{Emit, Fault, Job, Options, Outcome, Output, Stage, TargetChoice};
+
+/// The most faults that one file reports.
+const FAULT_LIMIT: usize = 20;
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Bytes(#[serde(with = "amdc_ir::pod_bytes")] pub Vec<u8>);
+
+pub fn alone(diagnostic: Diagnostic) -> Vec<Fault> {
+    vec![diagnostic.into()]
+}
+
+/// A target, with the position of its choice in the job.
+type Chosen = (usize, Target);
+
+/// An output for each of the job's targets, but for those that do not suit the file.
+pub fn compile(
+    runner: &Runner,
+    job: &Job,
+    source: Item<Bytes>,
+    is_cancelled: &(dyn Fn() -> bool + Sync),
+) -> Result<Vec<Option<Item<Output>>>, Vec<Fault>> {
+    let options = &job.options;
+    let parsed = front_end::parse(runner, options, source).map_err(alone)?;
+    let os = options.os.or(parsed.interface.os).unwrap_or(options.default_os);
+    if options.emit == Emit::Bundle && os != Os::Hsa {
+        return Err(alone(Diagnostic::unsupported("a bundle holds HSA code objects, and the triple is not amdhsa")));
+    }
+    let targets = suitable_targets(job, os, &parsed).map_err(alone)?;
+    let mut outputs = vec![None; job.targets.len()];
+    let mut print_for_all = |stage, text: String| {
+        targets
+            .iter()
+            .for_each(|&(choice, target)| outputs[choice] = Some(text_output(runner, target, stage, text.clone())));
+        Ok(std::mem::take(&mut outputs))
+    };
+    if options.emit == Emit::Stage(Stage::Parse) {
+        return print_for_all(Stage::Parse, parsed.print().map_err(alone)?);
+    }
+    let simplified = front_end::simplify(runner, &parsed).map_err(alone)?;
+    if options.emit == Emit::Stage(Stage::Simplify) {
+        return print_for_all(Stage::Simplify, simplified.print(&parsed).map_err(alone)?);
+    }
+
+    let version = options.code_object_version.or(parsed.interface.code_object_version).unwrap_or(5);
+    if !(4..=6).contains(&version) {
+        return Err(alone(Diagnostic::unsupported(format!("code object version {version} is not supported"))));
+    }
+    let version_of = |(_, target): &Chosen| if target.processor.is_generic() { 6 } else { version };
+    let module = Compilation { runner, options, parsed: &parsed, simplified: &simplified, is_cancelled };
+    for code_object_version in version..=6 {
+        let targets: Vec<_> =
+            targets.iter().copied().filter(|chosen| version_of(chosen) == code_object_version).collect();
+        if !targets.is_empty() {
+            let made = module.finish(ResolveOptions { os, code_object_version, entry: parsed.entry }, &targets)?;
+            targets.iter().zip(made).for_each(|(&(choice, _), output)| outputs[choice] = Some(output));
+        }
+    }
+    Ok(outputs)
+}
+
+fn suitable_targets(job: &Job, os: Os, parsed: &Parsed) -> Outcome<Vec<Chosen>> {
+    let options = &job.options;
+    let needs_wave32 = options.wave.map_or(parsed.asks_for_wave32, |wave| wave.lanes() == 32);
+    let obstacle = |target: Target| match target.processor {
+        processor if os == Os::Hsa && !processor.supports_hsa() => Some(format!("{target} cannot run HSA code")),
+        processor if needs_wave32 && processor.default_wave().lanes() != 32 => {
+            let asker = if options.wave.is_some() { "" } else { ", which the file's \"target-features\" ask for" };
+            Some(format!("{target} does not have waves of 32 lanes{asker}"))
+        }
+        _ => None,
+    };
+    let (mut targets, mut last_obstacle) = (Vec::new(), String::new());
+    for (position, &choice) in job.targets.iter().enumerate() {
+        let mut target = match choice {
+            TargetChoice::Named(target) | TargetChoice::IfSuitable(target) => target,
+            TargetChoice::Oldest => {
+                let oldest = PROCESSORS.iter().find(|processor| os != Os::Hsa || processor.supports_hsa());
+                Target::new(oldest.unwrap_or(&PROCESSORS[0]))
+            }
+        };
+        for (setting, wanted) in [(&mut target.xnack, options.xnack), (&mut target.sramecc, options.sramecc)] {
+            *setting = wanted.filter(|_| *setting != Setting::Unsupported).unwrap_or(*setting);
+        }
+        match (obstacle(target), choice) {
+            (None, _) => targets.push((position, target)),
+            (Some(cause), TargetChoice::IfSuitable(_)) => last_obstacle = cause,
+            (Some(cause), _) => return Err(Diagnostic::unsupported(cause)),
+        }
+    }
+    if targets.is_empty() { Err(Diagnostic::unsupported(last_obstacle)) } else { Ok(targets) }
+}
+
+fn text_output(runner: &Runner, target: Target, stage: Stage, text: String) -> Item<Output> {
+    runner.hold(Output { target: target.to_string(), extension: stage.name().to_owned(), content: text.into_bytes() })
+}
+
+fn write_function(text: &mut String, name: &str, content: impl std::fmt::Display) {
+    let _ = writeln!(text, "; @{}\n{content}", name.escape_debug());
+}
+
+struct Compilation<'a> {
+    runner: &'a Runner,
+    options: &'a Options,
+    parsed: &'a Parsed,
+    simplified: &'a Simplified,
+    is_cancelled: &'a (dyn Fn() -> bool + Sync),
+}
+
+impl Compilation<'_> {
+    /// From `resolve` on, for targets that share a code object version.
+    fn finish(&self, options: ResolveOptions, targets: &[Chosen]) -> Result<Vec<Item<Output>>, Vec<Fault>> {
+        let Self { runner, parsed, .. } = *self;
+        let input = (parsed.interface_item.clone(), self.simplified.outlines.clone(), options);
+        runner.counters.ask(Stage::Resolve, 1);
+        let item = runner
+            .run(Stage::Resolve, input, |(interface, outlines, options)| {
+                resolve(&*interface.get()?, &outlines.get()?, &options)
+            })
+            .map_err(alone)?;
+        let resolution = item.get().map_err(alone)?;
+
+        let results: Vec<_> = resolution
+            .functions
+            .par_iter()
+            .with_max_len(1)
+            .map(|function| self.compile_function(function, targets))
+            .collect();
+        let products = all_or_faults(results)?;
+        let products_for =
+            |target: usize| resolution.functions.iter().zip(products.iter().map(move |products| &products[target]));
+
+        let outputs = targets.par_iter().enumerate().map(|(position, &(_, target))| {
+            let (mut codes, mut text) = (Vec::new(), String::new());
+            for (function, product) in products_for(position) {
+                match product {
+                    Product::Code(code) => codes.push(code.clone()),
+                    Product::Text(content) => write_function(&mut text, parsed.name(function.symbol), content),
+                }
+            }
+            if let Emit::Stage(stage) = self.options.emit {
+                return Ok(text_output(runner, target, stage, text));
+            }
+            runner.counters.ask(Stage::Link, 1);
+            let input = (parsed.interface_item.clone(), item.clone(), codes, target, self.options.emit.format());
+            runner.run(Stage::Link, input, link).map_err(|diagnostic| Fault {
+                diagnostic,
+                function: None,
+                targets: vec![target],
+            })
+        });
+        all_or_faults(outputs.collect())
+    }
+
+    /// The function's product for each target.
+    fn compile_function(&self, function: &Resolved, targets: &[Chosen]) -> Result<Vec<Product>, Fault> {
+        let (body, wave, origin) = self.simplified.function(function.outline);
+        let fault = |mut diagnostic: Diagnostic, targets| {
+            if diagnostic.origin == Origin::UNKNOWN {
+                diagnostic.origin = origin;
+            }
+            Fault { diagnostic, function: Some(self.parsed.name(function.symbol).to_owned()), targets }
+        };
+        if (self.is_cancelled)() {
+            return Err(Diagnostic::internal("the request was cancelled").into());
+        }
+        if self.options.emit == Emit::Stage(Stage::Resolve) {
+            return Ok(vec![Product::Text(function.to_string()); targets.len()]);
+        }
+        let wave = wave
+            .map(|lanes| wave_size(lanes.into()))
+            .transpose()
+            .map_err(|cause| fault(Diagnostic::invalid(cause), Vec::new()))?;
+        let traits_of = |(_, target): &Chosen| {
+            StageTraits::new(target, self.options.wave.or(wave).unwrap_or(target.processor.default_wave()))
+        };
+        let traits: Vec<_> = targets.iter().map(traits_of).collect();
+        let last_stage = if let Emit::Stage(stage) = self.options.emit { stage } else { Stage::Link };
+        back_end::compile(self.runner, body, &function.context, &traits, last_stage).map_err(|(diagnostic, failed)| {
+            fault(diagnostic, failed.into_iter().map(|position| targets[position].1).collect())
+        })
+    }
+}
+
+type LinkInput = (Item<Interface>, Item<Resolution>, Vec<Item<Code>>, Target, amdc_link::Format);
+
+fn link((interface, resolution, codes, target, format): LinkInput) -> Outcome<Output> {
+    let (resolution, codes) = (resolution.get()?, codes.iter().map(Item::get).collect::<Outcome<Vec<_>>>()?);
+    let codes: Vec<&Code> = codes.iter().map(|code| &**code).collect();
+    let content = amdc_link::link(&*interface.get()?, &resolution, &codes, target, format)?;
+    Ok(Output { target: target.to_string(), extension: format.extension(resolution.os).to_owned(), content })
+}
+
+/// Faults that differ only in their targets become one.
+fn all_or_faults<T>(results: Vec<Result<T, Fault>>) -> Result<Vec<T>, Vec<Fault>> {
+    let (mut values, mut faults) = (Vec::with_capacity(results.len()), Vec::<Fault>::new());
+    for result in results {
+        match result {
+            Ok(value) => values.push(value),
+            Err(fault) => match faults
+                .iter_mut()
+                .find(|known| (&known.diagnostic, &known.function) == (&fault.diagnostic, &fault.function))
+            {
+                Some(known) => known.targets.extend(fault.targets),
+                None => faults.extend((faults.len() < FAULT_LIMIT).then_some(fault)),
+            },
+        }
+    }
+    if faults.is_empty() { Ok(values) } else { Err(faults) }
+}

@@ -1,0 +1,79 @@
+//! The stages, and counts of how often each was asked for and ran.
+
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use serde::Serialize;
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug, Serialize)]
+pub enum Stage {
+    Parse,
+    Simplify,
+    Resolve,
+    Legalize,
+    Isel,
+    Fold,
+    Wqm,
+    Regalloc,
+    Emit,
+    Verify,
+    Link,
+}
+
+impl Stage {
+    pub const ALL: [Self; 11] = {
+        use Stage::*;
+        [Parse, Simplify, Resolve, Legalize, Isel, Fold, Wqm, Regalloc, Emit, Verify, Link]
+    };
+
+    pub fn name(self) -> &'static str {
+        ["parse", "simplify", "resolve", "legalize", "isel", "fold", "wqm", "regalloc", "emit", "verify", "link"]
+            [self as usize]
+    }
+
+    /// Whether the result is large and read about once. Such a result leaves memory as soon as it has been read; any
+    /// later reader gets it from the store, for about a hundredth of what computing it cost.
+    pub(crate) fn is_transient(self) -> bool {
+        !matches!(self, Self::Simplify | Self::Resolve | Self::Emit)
+    }
+}
+
+/// From `legalize` on, a function counts once for each target that needs it.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub struct Count {
+    pub stage: Stage,
+    pub computed: u64,
+    pub reused: u64,
+}
+
+#[derive(Default)]
+pub(crate) struct Counters {
+    asked: [AtomicU64; Stage::ALL.len()],
+    computed: [AtomicU64; Stage::ALL.len()],
+}
+
+impl Counters {
+    pub fn ask(&self, stage: Stage, times: usize) {
+        self.asked[stage as usize].fetch_add(times as u64, Relaxed);
+    }
+
+    pub fn compute(&self, stage: Stage) {
+        self.computed[stage as usize].fetch_add(1, Relaxed);
+    }
+
+    pub fn add(&self, counts: &[Count]) {
+        for &Count { stage, computed, reused } in counts {
+            self.asked[stage as usize].fetch_add(computed + reused, Relaxed);
+            self.computed[stage as usize].fetch_add(computed, Relaxed);
+        }
+    }
+
+    /// The stages that were asked for.
+    pub fn counts(&self) -> Vec<Count> {
+        let count = |stage: Stage| {
+            let (asked, computed) =
+                (self.asked[stage as usize].load(Relaxed), self.computed[stage as usize].load(Relaxed));
+            (asked > 0).then_some(Count { stage, computed, reused: asked.saturating_sub(computed) })
+        };
+        Stage::ALL.into_iter().filter_map(count).collect()
+    }
+}

@@ -1,0 +1,158 @@
+//! One generation of the store: a sled index, and an append-only pack for the large values.
+//!
+//! sled alone writes and holds several times the size of large values. Both files are written without waiting for the
+//! disk, in no fixed order; after a crash an entry may point at bytes that never arrived, which its digest reveals.
+
+use std::fs::{self, File};
+use std::io::{self, ErrorKind};
+use std::os::unix::fs::FileExt;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::CheckReport;
+use crate::Digest;
+
+const INLINE_LIMIT: usize = 1024;
+const CHECK_BYTES: usize = 16;
+const INDEX_CACHE_BYTES: u64 = 16 << 20;
+/// The index's size is measured again after this many writes.
+const WRITES_PER_MEASUREMENT: u64 = 128;
+
+/// In the index, it follows the first bytes of its BLAKE3 hash, keyed by the entry's key.
+#[derive(Serialize, Deserialize)]
+enum Entry<'a> {
+    Inline(&'a [u8]),
+    Packed { digest: [u8; 32], offset: u64, length: u64 },
+}
+
+pub struct Generation {
+    path: PathBuf,
+    index: sled::Db,
+    pack: File,
+    pack_bytes: AtomicU64,
+    index_bytes: AtomicU64,
+    writes: AtomicU64,
+    is_broken: AtomicBool,
+}
+
+/// sled can panic on a damaged file.
+fn contained<T>(call: impl FnOnce() -> sled::Result<T>) -> io::Result<T> {
+    Ok(catch_unwind(AssertUnwindSafe(call))
+        .map_err(|_| io::Error::new(ErrorKind::InvalidData, "the index panicked"))??)
+}
+
+impl Generation {
+    pub fn open(path: &Path) -> io::Result<Self> {
+        fs::create_dir_all(path)?;
+        let pack = File::options().read(true).write(true).create(true).truncate(false).open(path.join("pack"))?;
+        let config = sled::Config::new().path(path.join("index")).cache_capacity(INDEX_CACHE_BYTES);
+        let mut attempts = 0..100;
+        let index = loop {
+            match contained(|| config.open()) {
+                // The threads of an index that was just closed can hold its lock a little longer.
+                Err(error) if error.to_string().contains("could not acquire lock") && attempts.next().is_some() => {
+                    std::thread::sleep(Duration::from_millis(20));
+                }
+                result => break result?,
+            }
+        };
+        Ok(Self {
+            path: path.to_owned(),
+            pack_bytes: AtomicU64::new(pack.metadata()?.len()),
+            index_bytes: AtomicU64::new(index.size_on_disk()?),
+            index,
+            pack,
+            writes: AtomicU64::new(0),
+            is_broken: AtomicBool::new(false),
+        })
+    }
+
+    pub fn size(&self) -> u64 {
+        self.pack_bytes.load(Relaxed) + self.index_bytes.load(Relaxed)
+    }
+
+    /// Whether the index has failed. sled does not recover from that.
+    pub fn is_broken(&self) -> bool {
+        self.is_broken.load(Relaxed)
+    }
+
+    fn with_index<T>(&self, call: impl FnOnce(&sled::Db) -> sled::Result<T>) -> io::Result<T> {
+        contained(|| call(&self.index)).inspect_err(|_| self.is_broken.store(true, Relaxed))
+    }
+
+    /// A damaged entry is an error, and is removed.
+    pub fn get(&self, key: &Digest) -> io::Result<Option<Vec<u8>>> {
+        let Some(entry) = self.with_index(|index| index.get(key.as_bytes()))? else { return Ok(None) };
+        if let Some(bytes) = self.read(key.as_bytes(), &entry) {
+            return Ok(Some(bytes));
+        }
+        self.with_index(|index| index.remove(key.as_bytes()))?;
+        Err(io::Error::new(ErrorKind::InvalidData, "an entry is damaged"))
+    }
+
+    fn read(&self, key: &[u8], entry: &[u8]) -> Option<Vec<u8>> {
+        let (check, entry) = entry.split_at_checked(CHECK_BYTES)?;
+        if *check != blake3::keyed_hash(key.try_into().ok()?, entry).as_bytes()[..CHECK_BYTES] {
+            return None;
+        }
+        match postcard::from_bytes(entry).ok()? {
+            Entry::Inline(bytes) => Some(bytes.to_vec()),
+            Entry::Packed { digest, offset, length } => {
+                let mut bytes = vec![0; length as usize];
+                self.pack.read_exact_at(&mut bytes, offset).ok()?;
+                (blake3::hash(&bytes) == digest).then_some(bytes)
+            }
+        }
+    }
+
+    /// A key always has the same bytes, so one that is present is left alone. `digest` saves hashing them again.
+    pub fn put(&self, key: &Digest, bytes: &[u8], digest: Option<Digest>) -> io::Result<()> {
+        if self.with_index(|index| index.contains_key(key.as_bytes()))? {
+            return Ok(());
+        }
+        let entry = crate::encode(&if bytes.len() <= INLINE_LIMIT {
+            Entry::Inline(bytes)
+        } else {
+            let length = bytes.len() as u64;
+            let offset = self.pack_bytes.fetch_add(length, Relaxed);
+            self.pack.write_all_at(bytes, offset).inspect_err(|_| {
+                let _ = self.pack_bytes.compare_exchange(offset + length, offset, Relaxed, Relaxed);
+            })?;
+            Entry::Packed { digest: digest.unwrap_or_else(|| blake3::hash(bytes)).into(), offset, length }
+        });
+        let value = [&blake3::keyed_hash(key.as_bytes(), &entry).as_bytes()[..CHECK_BYTES], &entry].concat();
+        self.with_index(|index| index.insert(key.as_bytes(), value))?;
+        if self.writes.fetch_add(1, Relaxed).is_multiple_of(WRITES_PER_MEASUREMENT) {
+            self.index_bytes.store(self.index.size_on_disk()?, Relaxed);
+        }
+        Ok(())
+    }
+
+    pub fn flush(&self) -> io::Result<()> {
+        self.pack.sync_data()?;
+        self.with_index(|index| index.flush()).map(drop)
+    }
+
+    pub fn check(&self, report: &mut CheckReport) -> io::Result<()> {
+        let mut entries = self.index.iter();
+        while let Some((key, entry)) = self.with_index(|_| entries.next().transpose())? {
+            report.entries += 1;
+            if self.read(&key, &entry).is_none() {
+                report.damaged += 1;
+                self.with_index(|index| index.remove(key))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Deletes the files. Readers that still hold the generation go on with their open descriptors.
+    pub fn discard(&self) {
+        if let Err(error) = fs::remove_dir_all(&self.path) {
+            tracing::warn!(%error, path = %self.path.display(), "cannot delete an old generation");
+        }
+    }
+}

@@ -1,0 +1,91 @@
+use std::os::unix::fs::FileExt;
+
+use super::*;
+
+fn content(seed: u64, length: usize) -> Vec<u8> {
+    let mut bytes = vec![0; length];
+    blake3::Hasher::new().update(&seed.to_le_bytes()).finalize_xof().fill(&mut bytes);
+    bytes
+}
+
+fn files_under(path: &Path) -> Vec<PathBuf> {
+    match fs::read_dir(path) {
+        Ok(entries) => entries.flatten().flat_map(|entry| files_under(&entry.path())).collect(),
+        Err(_) => vec![path.to_owned()],
+    }
+}
+
+fn filled(root: &Path) -> Vec<(Digest, Vec<u8>)> {
+    let store = Store::open(root, LEAST_LIMIT).unwrap();
+    let entries = (0..40)
+        .map(|seed| content(seed, 100 * seed as usize))
+        .map(|bytes| (store.put_content(&bytes), bytes))
+        .collect();
+    store.flush();
+    entries
+}
+
+#[test]
+fn small_and_large_values_survive_reopening() {
+    let root = tempfile::tempdir().unwrap();
+    let entries = filled(root.path());
+    let store = Store::open(root.path(), LEAST_LIMIT).unwrap();
+    for (key, bytes) in entries {
+        assert_eq!(store.get(&key), Some(bytes));
+    }
+    assert_eq!(store.check(), CheckReport { entries: 40, damaged: 0 });
+}
+
+#[test]
+fn ten_times_the_limit_stays_within_it_and_keeps_what_is_hot() {
+    let root = tempfile::tempdir().unwrap();
+    let store = Store::open(root.path(), LEAST_LIMIT).unwrap();
+    let hot = store.put_content(&content(0, 5000));
+    let cold = store.put_content(&content(1, 5000));
+    let mut block = content(2, 1 << 19);
+    for number in 0..10 * (LEAST_LIMIT >> 19) {
+        block[..8].copy_from_slice(&number.to_le_bytes());
+        store.put_content(&block);
+        assert!(store.get(&hot).is_some());
+        let on_disk: u64 = files_under(root.path()).iter().filter_map(|file| Some(file.metadata().ok()?.len())).sum();
+        assert!(on_disk <= LEAST_LIMIT + LEAST_LIMIT / 4, "{on_disk} bytes");
+    }
+    assert_eq!(store.get(&cold), None);
+}
+
+#[test]
+fn damage_loses_entries_but_never_changes_them() {
+    let mut lost = 0;
+    for round in 0..24 {
+        let root = tempfile::tempdir().unwrap();
+        let entries = filled(root.path());
+        let mut files = files_under(root.path());
+        files.sort();
+        let file = fs::File::options().read(true).write(true).open(&files[round % files.len()]).unwrap();
+        let position = u64::from_le_bytes(content(round as u64, 8).try_into().unwrap())
+            % file.metadata().unwrap().len().clamp(1, 20_000);
+        if round % 5 == 0 {
+            file.set_len(position).unwrap()
+        } else {
+            file.write_all_at(&[0xa5], position).unwrap()
+        }
+
+        let store = Store::open(root.path(), LEAST_LIMIT).unwrap();
+        for (key, bytes) in entries {
+            if store.get(&key).is_none() {
+                lost += 1;
+                store.put_content(&bytes);
+            }
+            assert_eq!(store.get(&key), Some(bytes), "round {round}");
+        }
+    }
+    assert!(lost > 0);
+}
+
+#[test]
+fn a_newer_format_is_refused_and_left_alone() {
+    let root = tempfile::tempdir().unwrap();
+    fs::create_dir(root.path().join("store-v2")).unwrap();
+    assert!(matches!(Store::open(root.path(), LEAST_LIMIT), Err(OpenError::Newer { version: 2, .. })));
+    assert_eq!(fs::read_dir(root.path()).unwrap().count(), 1);
+}
