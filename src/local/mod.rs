@@ -3,6 +3,7 @@
 mod input;
 mod run;
 mod targets;
+mod verify;
 
 use amdc_client::cli::Failure;
 
@@ -12,6 +13,8 @@ pub enum Command {
     Targets,
     /// Run a kernel of a code object on the CPU, and print its buffers
     Run(run::Arguments),
+    /// Check the machine code in objects: encodings, registers, waits and hazards
+    Verify(verify::Arguments),
 }
 
 impl Command {
@@ -19,6 +22,7 @@ impl Command {
         match self {
             Self::Targets => targets::run(),
             Self::Run(arguments) => run::run(&arguments),
+            Self::Verify(arguments) => verify::run(&arguments),
         }
     }
 }

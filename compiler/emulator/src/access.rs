@@ -15,6 +15,8 @@ pub(crate) const SCRATCH_ADDRESS: u64 = 0x30_0000_0000;
 pub(crate) struct Spaces {
     pub memory: Memory,
     pub lds: Vec<u8>,
+    /// Set by every access to LDS.
+    pub has_reached_lds: bool,
 }
 
 /// What a memory instruction does at each lane's address.
@@ -235,6 +237,7 @@ impl Spaces {
         let place = match address {
             Address::Global(address) => self.memory.bytes(address, bytes.len(), is_write)?,
             Address::Lds(address) => {
+                self.has_reached_lds = true;
                 let (count, size) = (bytes.len(), self.lds.len());
                 let place = self.lds.get_mut(address as usize..).and_then(|rest| rest.get_mut(..count));
                 place.ok_or_else(|| {

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use amdc_isa::{Generation, Isa, Operand, WaveSize};
+use amdc_isa::{Counter, Generation, Isa, Operand};
 use amdc_object::{DescriptorLayout, ElfFile, KernelDescriptor};
 use amdc_target::{Processor, Target};
 
@@ -56,11 +56,9 @@ impl<'a, 'o> Dispatch<'a, 'o> {
         let processor = target.processor;
         let layout = DescriptorLayout::of(target, file.object.header.code_object_version().unwrap_or(5));
         let descriptor = KernelDescriptor::decode(kernel.descriptor, layout);
-        let isa = processor.isa(if descriptor.wavefront_size32 { WaveSize::W32 } else { WaveSize::W64 });
-        let vgprs =
-            if layout.unified_accumulators { descriptor.accum_offset } else { descriptor.next_free_vgpr }.min(256);
-        let agprs = if layout.unified_accumulators { descriptor.next_free_vgpr.saturating_sub(vgprs) } else { vgprs };
-        let limits = RegisterLimits { sgprs: descriptor.next_free_sgpr, vgprs, agprs };
+        let isa = processor.isa(descriptor.wave_size());
+        let (vgprs, agprs) = descriptor.vector_registers(layout);
+        let limits = RegisterLimits { sgprs: descriptor.scalar_registers(layout), vgprs, agprs };
 
         let mut memory = Memory::default();
         let program = Program::load(&file, isa, limits, &mut memory)?;
@@ -81,7 +79,7 @@ impl<'a, 'o> Dispatch<'a, 'o> {
             }
         }
         let entry = IMAGE_ADDRESS.wrapping_add(kernel.descriptor_address).wrapping_add_signed(descriptor.entry_offset);
-        let spaces = Spaces { memory, lds: vec![0; lds as usize] };
+        let spaces = Spaces { memory, lds: vec![0; lds as usize], has_reached_lds: false };
         Ok(Self {
             launch,
             options,
@@ -177,7 +175,11 @@ impl<'a, 'o> Dispatch<'a, 'o> {
             Action::Dual(halves) => vector::execute_dual(halves, wave)?,
             Action::Memory(access) => self.spaces.execute(&decoded, *access, wave)?,
         }
-        if !decoded.counters.is_empty() {
+        let has_reached_lds = std::mem::take(&mut self.spaces.has_reached_lds);
+        if has_reached_lds && decoded.counters == [Counter::Load] {
+            // Before GFX9, only the address shows that a flat access needs both waits.
+            wave.waits.issue(&[Counter::Load, Counter::Lds], false, &decoded.writes);
+        } else if !decoded.counters.is_empty() {
             wave.waits.issue(decoded.counters, is_in_order, &decoded.writes);
         }
         if let Some(Trace { receiver, .. }) = self.options.trace.as_mut().filter(|trace| trace.wave == wave.number) {

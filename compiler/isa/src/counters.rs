@@ -52,6 +52,8 @@ impl Inst {
             Unit::Export | Unit::Ldsdir => &[Counter::Export],
             // Cache control is left out: to count it would claim that a wait leaves more in flight than it may.
             Unit::Flat | Unit::Buffer if self.op != op::GLOBAL_INV && facts.srcs().is_empty() => &[],
+            // With no global instructions, flat ones stand in for them, and the code cannot say which reach LDS.
+            _ if isa.generation() <= Generation::Gfx8 => &[Counter::Load],
             _ if facts.format == Format::Flat && is_store => &[Counter::Store, Counter::Lds],
             _ if facts.format == Format::Flat => &[Counter::Load, Counter::Lds],
             _ if is_store => &[Counter::Store],
@@ -65,7 +67,7 @@ impl Inst {
     #[inline]
     pub fn finishes_in_order(&self, isa: Isa, facts: Facts) -> bool {
         match facts.format {
-            Format::Flat => isa.generation() >= Generation::Gfx10,
+            Format::Flat => isa.generation() != Generation::Gfx9,
             format => !matches!(format, Format::Smem | Format::Sop1),
         }
     }

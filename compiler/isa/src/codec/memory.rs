@@ -190,6 +190,9 @@ impl<const DECODE: bool> Coder<DECODE> {
         let (generation, is_cdna2) = (self.generation, self.isa.is_cdna2_or_later());
         if !self.uses(Src(2)) {
             // Cache control. Only from CDNA 3 does it have a scope.
+            if is_cdna2 && !self.isa.is_cdna3_or_later() {
+                self.ignored(14, 2, 0);
+            }
             self.flag_if(self.isa.is_cdna3_or_later(), 14, Mod::GLC);
             return self.flag_if(self.isa.is_cdna3_or_later(), 15, Mod::SCC);
         }

@@ -1,0 +1,256 @@
+//! The hazards: sequences of instructions that hardware does not interlock.
+//!
+//! A hazard starts at an instruction of some class, which picks out some registers. Each link then names the next
+//! instruction of the sequence, how long the chance of it lasts, and what cures it sooner. To reach the end of the last
+//! link is a violation.
+
+use std::ops::RangeInclusive;
+
+use amdc_isa::InstructionSet::{self, *};
+use amdc_isa::{Isa, Operand, WaveSize};
+
+use self::Pick::{Anything, Reads, ReadsBoth, ReadsFactors, Special, Writes, WritesAnother};
+use self::Which::{Any, Only, Scalar, SgprOnceRead, SgprOrVcc, VccOnceRead, Vector};
+use crate::steps::Class as C;
+
+pub(crate) struct Hazard {
+    pub description: &'static str,
+    /// In the order of `InstructionSet`.
+    sets: RangeInclusive<u8>,
+    is_wave64_only: bool,
+    pub first: C,
+    pub pick: Pick,
+    pub which: Which,
+    pub links: &'static [Link],
+    pub ends_when_overwritten: bool,
+}
+
+pub(crate) struct Link {
+    pub next: C,
+    /// Which of its registers must overlap the first instruction's.
+    pub pick: Pick,
+    pub lasts: Lasts,
+    pub cured_by: C,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Pick {
+    Anything,
+    Reads,
+    Writes,
+    /// `Step::special`.
+    Special,
+    /// A matrix multiplication's A and B.
+    ReadsFactors,
+    /// Writes a different VGPR, which becomes the chain's second value.
+    WritesAnother,
+    ReadsBoth,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Which {
+    Any,
+    Vector,
+    Scalar,
+    SgprOrVcc,
+    Only(Operand),
+    /// In a pair that a vector instruction has read before.
+    SgprOnceRead,
+    VccOnceRead,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Lasts {
+    /// Safe once this many instructions, or cycles of `s_nop`, lie between.
+    WaitStates(u8),
+    /// Safe once this many vector instructions lie between.
+    Valus(u8),
+    /// What the link before had left.
+    RestOfValus,
+    /// Safe after six vector instructions, or two transcendentals.
+    TranscendentalLatency,
+    UntilCured,
+}
+
+impl Lasts {
+    pub fn count(self, rest: u8) -> u8 {
+        match self {
+            Self::WaitStates(count) | Self::Valus(count) => count,
+            Self::RestOfValus => rest,
+            Self::TranscendentalLatency => 6,
+            Self::UntilCured => 1,
+        }
+    }
+}
+
+/// The hazards of one instruction set.
+pub(crate) struct Catalogue {
+    pub hazards: Vec<(u8, &'static Hazard)>,
+    pub first_classes: C,
+    pub tracks_reads: bool,
+}
+
+impl Catalogue {
+    pub fn of(isa: Isa) -> Self {
+        let applies = |hazard: &Hazard| {
+            hazard.sets.contains(&(isa.set as u8)) && (isa.wave == WaveSize::W64 || !hazard.is_wave64_only)
+        };
+        let hazards: Vec<_> = (0..).zip(HAZARDS).filter(|(_, hazard)| applies(hazard)).collect();
+        let first_classes = hazards.iter().map(|(_, hazard)| hazard.first).collect();
+        Self {
+            tracks_reads: hazards.iter().any(|(_, hazard)| hazard.which == Which::SgprOnceRead),
+            hazards,
+            first_classes,
+        }
+    }
+}
+
+const fn hazard(
+    description: &'static str,
+    [from, to]: [InstructionSet; 2],
+    (first, pick, which): (C, Pick, Which),
+    links: &'static [Link],
+) -> Hazard {
+    Hazard {
+        description,
+        sets: from as u8..=to as u8,
+        is_wave64_only: false,
+        first,
+        pick,
+        which,
+        links,
+        ends_when_overwritten: false,
+    }
+}
+
+impl Hazard {
+    const fn in_wave64(self) -> Self {
+        Self { is_wave64_only: true, ..self }
+    }
+
+    const fn until_overwritten(self) -> Self {
+        Self { ends_when_overwritten: true, ..self }
+    }
+}
+
+const fn link(next: C, pick: Pick, lasts: Lasts, cured_by: C) -> Link {
+    Link { next, pick, lasts, cured_by }
+}
+
+const fn within(wait_states: u8, next: C, pick: Pick) -> Link {
+    link(next, pick, Lasts::WaitStates(wait_states), C::empty())
+}
+
+const fn until(cured_by: C, next: C, pick: Pick) -> Link {
+    link(next, pick, Lasts::UntilCured, cured_by)
+}
+
+const ANY_VMEM: C = C::VMEM.union(C::FLAT);
+/// Whatever makes earlier vector results land.
+const LANDS_RESULTS: C = ANY_VMEM.union(C::DS).union(C::EXPORT).union(C::DRAINS_VA_VDST);
+/// Memory instructions take long enough for scalar results to land.
+const LANDS_SCALARS: C = C::SMEM.union(C::VMEM);
+
+#[rustfmt::skip]
+pub(crate) static HAZARDS: &[Hazard] = &[
+    // GCN and CDNA, which count wait states.
+    hazard("a scalar load needs 4 wait states after a vector instruction writes its SGPR",
+        [Gfx600, Gfx600], (C::VALU_WRITES_SCALAR, Writes, Scalar), &[within(4, C::SMEM, Reads)]),
+    hazard("a vector memory instruction needs 5 wait states after a vector instruction writes its SGPR",
+        [Gfx801, Gfx950], (C::VALU_WRITES_SCALAR, Writes, Scalar), &[within(5, ANY_VMEM, Reads)]),
+    hazard("a lane select needs 4 wait states after a vector instruction writes it",
+        [Gfx600, Gfx950], (C::VALU_WRITES_SCALAR, Writes, Scalar), &[within(4, C::LANE_ACCESS, Special)]),
+    hazard("v_div_fmas needs 4 wait states after a vector instruction writes VCC",
+        [Gfx600, Gfx950], (C::VALU_WRITES_SCALAR, Writes, Only(Operand::VCC)), &[within(4, C::DIV_FMAS, Anything)]),
+    hazard("DPP needs 2 wait states after a vector instruction writes its VGPR",
+        [Gfx801, Gfx950], (C::VALU, Writes, Vector), &[within(2, C::DPP, Reads)]),
+    hazard("DPP needs 5 wait states after a vector instruction writes EXEC",
+        [Gfx801, Gfx950], (C::VALU_WRITES_EXEC, Anything, Any), &[within(5, C::DPP, Anything)]),
+    hazard("s_getreg needs 2 wait states after s_setreg of the same register",
+        [Gfx600, Gfx950], (C::SETREG, Special, Any), &[within(2, C::GETREG, Special)]),
+    hazard("s_setreg needs a wait state after s_setreg of the same register",
+        [Gfx600, Gfx700], (C::SETREG, Special, Any), &[within(1, C::SETREG, Special)]),
+    hazard("s_setreg needs 2 wait states after s_setreg of the same register",
+        [Gfx801, Gfx950], (C::SETREG, Special, Any), &[within(2, C::SETREG, Special)]),
+    hazard("the data of a store wider than 64 bits needs a wait state before it is overwritten",
+        [Gfx700, Gfx90a], (C::WIDE_STORE, Special, Any), &[within(1, C::VALU, Writes)]),
+    hazard("a message or GDS access needs a wait state after a scalar instruction writes M0",
+        [Gfx801, Gfx950], (C::SALU, Writes, Only(Operand::M0)), &[within(1, C::SENDS_M0, Anything)]),
+    hazard("addressing by M0 needs a wait state after a scalar instruction writes it",
+        [Gfx9Generic, Gfx950], (C::SALU, Writes, Only(Operand::M0)), &[within(1, C::ADDRESSES_BY_M0, Anything)]),
+
+    // CDNA. A longer matrix multiplication needs more than the least latency, which is all that is checked.
+    hazard("a matrix multiplication needs a wait state after a vector instruction writes its source",
+        [Gfx908, Gfx950], (C::PLAIN_VALU, Writes, Vector), &[within(1, C::MATRIX, Reads)]),
+    hazard("a matrix multiplication's result needs at least 4 wait states before another unit reads it",
+        [Gfx908, Gfx950], (C::MATRIX, Writes, Vector), &[within(4, C::PLAIN_VALU.union(ANY_VMEM).union(C::DS), Reads)]),
+    hazard("the data of a store wider than 64 bits needs 2 wait states before it is overwritten",
+        [Gfx94Generic, Gfx950], (C::WIDE_STORE, Special, Any), &[within(2, C::VALU, Writes)]),
+    hazard("a transcendental's result needs a wait state before another kind of vector instruction reads it",
+        [Gfx94Generic, Gfx950], (C::TRANSCENDENTAL, Writes, Vector), &[within(1, C::PLAIN_VALU, Reads)]),
+    hazard("a result in part of a VGPR needs a wait state before a vector instruction reads it",
+        [Gfx94Generic, Gfx950], (C::WRITES_PART, Writes, Vector), &[within(1, C::VALU, Reads)]),
+    hazard("a vector instruction needs 2 wait states after another writes its SGPR",
+        [Gfx94Generic, Gfx950], (C::VALU_WRITES_SCALAR, Writes, Scalar), &[within(2, C::VALU, Reads)]),
+    hazard("a lane access needs 4 wait states after a vector instruction writes EXEC",
+        [Gfx94Generic, Gfx950], (C::VALU_WRITES_EXEC, Anything, Any), &[within(4, C::LANE_ACCESS, Anything)]),
+    hazard("v_readlane needs a wait state after a vector instruction writes its VGPR",
+        [Gfx94Generic, Gfx950], (C::VALU, Writes, Vector), &[within(1, C::READS_LANE, Reads)]),
+    hazard("a lane swap needs 2 wait states after a vector instruction writes its VGPR",
+        [Gfx950, Gfx950], (C::VALU, Writes, Vector), &[within(2, C::PERMLANE, Reads)]),
+
+    // RDNA 1.
+    hazard("an SGPR is overwritten while a vector memory instruction may be reading it; wait for depctr_vm_vsrc(0)",
+        [Gfx1010, Gfx1013], (ANY_VMEM.union(C::DS), Reads, Scalar),
+        &[until(C::VALU.union(C::DRAINS_ALL).union(C::DRAINS_VM_VSRC), C::SALU.union(C::SMEM), Writes)]),
+    hazard("a vector instruction overwrites an SGPR that a scalar load may be reading; put a scalar instruction between",
+        [Gfx1010, Gfx1013], (C::SMEM, Reads, Scalar), &[until(C::SALU.union(C::DRAINS_SCALAR), C::VALU, Writes)]),
+    hazard("a vector instruction overwrites EXEC while a scalar one may be reading it; wait for depctr_sa_sdst(0)",
+        [Gfx1010, Gfx1013], (C::SALU, Reads, Only(Operand::EXEC)),
+        &[until(C::VALU_WRITES_SCALAR.union(C::DRAINS_SA_SDST), C::VALU_WRITES_EXEC, Anything)]),
+    hazard("a vector memory instruction follows an LDS one across a branch; wait for vscnt 0",
+        [Gfx1010, Gfx1013], (C::DS, Anything, Any),
+        &[until(C::VMEM.union(C::DRAINS_STORES), C::BRANCH, Anything), until(C::DS.union(C::DRAINS_STORES), C::VMEM, Anything)]),
+    hazard("an LDS instruction follows a vector memory one across a branch; wait for vscnt 0",
+        [Gfx1010, Gfx1013], (C::VMEM, Anything, Any),
+        &[until(C::DS.union(C::DRAINS_STORES), C::BRANCH, Anything), until(C::VMEM.union(C::DRAINS_STORES), C::DS, Anything)]),
+    hazard("v_permlane needs another vector instruction after v_cmpx",
+        [Gfx1010, Gfx1013], (C::VALU_WRITES_EXEC, Anything, Any), &[until(C::WORKING_VALU, C::PERMLANE, Anything)]),
+
+    // RDNA 1 and 2.
+    hazard("s_denorm_mode needs 3 wait states after a floating-point atomic",
+        [Gfx1010, Gfx1030], (C::FLOAT_ATOMIC, Anything, Any),
+        &[link(C::DENORM_MODE, Anything, Lasts::WaitStates(3), C::VALU.union(C::WAIT))]),
+
+    // RDNA 3 and 4.
+    hazard("v_permlane needs another vector instruction after v_cmpx",
+        [Gfx1100, Gfx1200], (C::VALU_WRITES_EXEC, Anything, Any), &[until(C::WORKING_VALU, C::PERMLANE, Anything)]),
+    hazard("a matrix multiplication needs a vector instruction after the one that writes its A or B",
+        [Gfx1100, Gfx1200], (C::MATRIX, Writes, Vector), &[until(C::VALU, C::MATRIX, ReadsFactors)]),
+    hazard("a transcendental's result is read too soon; wait for depctr_va_vdst(0)",
+        [Gfx1100, Gfx1100], (C::TRANSCENDENTAL, Writes, Vector), &[link(C::VALU, Reads, Lasts::TranscendentalLatency, LANDS_RESULTS)]),
+    hazard("an SGPR was read as a lane mask, then written by a scalar instruction, and is read again; wait for depctr_sa_sdst(0)",
+        [Gfx1100, Gfx1150], (C::READS_MASK, Special, SgprOrVcc),
+        &[until(C::VALU_READS_SCALAR.union(C::DRAINS_SA_SDST), C::SALU, Writes), until(C::DRAINS_SA_SDST, C::SALU.union(C::VALU), Reads)],
+    ).in_wave64(),
+    hazard("two VGPRs were written on either side of a change of EXEC, and are read together too soon; wait for depctr_va_vdst(0)",
+        [Gfx1100, Gfx1150], (C::VALU, Writes, Vector),
+        &[
+            link(C::SALU_WRITES_EXEC, Anything, Lasts::Valus(3), LANDS_RESULTS),
+            link(C::VALU, WritesAnother, Lasts::RestOfValus, LANDS_RESULTS),
+            link(C::VALU, ReadsBoth, Lasts::Valus(5), LANDS_RESULTS),
+        ],
+    ).in_wave64().until_overwritten(),
+    hazard("a vector instruction reads an SGPR that a scalar one has rewritten; wait for depctr_sa_sdst(0)",
+        [Gfx1200, Gfx1200], (C::SALU, Writes, SgprOnceRead), &[until(LANDS_SCALARS.union(C::DRAINS_SA_SDST), C::VALU, Reads)]),
+    hazard("a vector instruction reads VCC that a scalar one has rewritten; wait for depctr_sa_sdst(0)",
+        [Gfx1200, Gfx1200], (C::SALU, Writes, VccOnceRead), &[until(LANDS_SCALARS.union(C::DRAINS_SA_SDST), C::VALU, Reads)],
+    ).until_overwritten(),
+    hazard("a vector instruction reads an SGPR that another has rewritten; wait for depctr_va_sdst(0)",
+        [Gfx1200, Gfx1200], (C::VALU_WRITES_SCALAR, Writes, SgprOnceRead),
+        &[until(LANDS_SCALARS.union(C::DRAINS_VA_SDST).union(C::SALU_READS_SCALAR), C::VALU, Reads)]),
+    hazard("a vector instruction reads VCC that another has rewritten; wait for depctr_va_vcc(0)",
+        [Gfx1200, Gfx1200], (C::VALU_WRITES_SCALAR, Writes, VccOnceRead),
+        &[until(LANDS_SCALARS.union(C::DRAINS_VA_VCC).union(C::SALU_READS_SCALAR), C::VALU, Reads)],
+    ).until_overwritten(),
+];
