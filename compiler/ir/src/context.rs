@@ -26,6 +26,17 @@ pub enum Os {
     None,
 }
 
+impl Os {
+    /// Where in a kernel's argument segment its own arguments start. Without an OS, the launch's sizes come first.
+    pub fn explicit_arguments_start(self) -> u32 {
+        if self == Os::None { 36 } else { 0 }
+    }
+
+    pub fn hidden_arguments_start(self, explicit_bytes: u32) -> u32 {
+        self.explicit_arguments_start() + explicit_bytes.next_multiple_of(if self == Os::Hsa { 8 } else { 4 })
+    }
+}
+
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug, Serialize, Deserialize)]
 pub enum SymbolPlace {
     /// At this address in LDS or GDS.

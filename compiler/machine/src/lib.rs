@@ -1,5 +1,17 @@
 //! The machine IR, and the finished code that comes of it. Internal to amdc.
+//!
+//! Every value is one dword. An operand that needs several registers in a row lists its dwords, as in NAK, so there
+//! is nothing to split or join, and a dword that is dead frees its register at once.
 
+pub mod abi;
 mod code;
+mod function;
+mod inst;
+mod operand;
+mod print;
+pub mod pseudo;
 
 pub use code::{Code, EntrySetup, Relocation, RelocationKind, Resources};
+pub use function::{Allocation, BasicBlock, Frame, Function, Graph, Predecessors, ScratchSetup};
+pub use inst::{Alias, Attributes, Inst, Mods, Tuples};
+pub use operand::{Kind, Operand};

@@ -49,11 +49,19 @@ pub fn compile(
     let legal = stage!(Legalize, all, |all| (context.clone(), all.legalize), |(body, (context, traits))| {
         amdc_middle::legalize(&*body.get()?, &context, &traits)
     });
+    let selected = stage!(Isel, legal, |all| all.isel, |(legal, traits)| amdc_codegen::select(&*legal.get()?, &traits));
+    let folded =
+        stage!(Fold, selected, |all| all.fold, |(code, traits)| amdc_codegen::fold(code.into_value()?, &traits));
+    let masked = stage!(Wqm, folded, |all| all.wqm, |(code, traits)| amdc_codegen::wqm(code.into_value()?, &traits));
+    let allocated = stage!(Regalloc, masked, |all| all.regalloc, |(code, traits)| amdc_codegen::regalloc(
+        code.into_value()?,
+        &traits
+    ));
     let emitted = stages.run(
-        Stage::Isel,
-        legal,
-        |all| all.isel,
-        |_| Err(Diagnostic::unsupported("no code generator is built in")),
+        Stage::Emit,
+        allocated,
+        |all| all.emit,
+        |(code, traits)| amdc_codegen::emit(&*code.get()?, &traits),
     )?;
     Ok(for_each_target(emitted.into_iter().map(|(code, targets)| (Product::Code(code), targets))))
 }

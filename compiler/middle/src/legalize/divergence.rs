@@ -90,8 +90,8 @@ impl Divergence {
             self.divergent_loops[block.index()] = innermost.copied().unwrap_or(NO_LOOP);
             body.values_in(block).for_each(|value| _ = self.update(body, block, value));
 
-            let splits = self.is_divergent(body.terminator(block));
             let successors = body.successors(block);
+            let splits = successors.len() == 2 && self.is_divergent(body.terminator(block));
             for &target in successors {
                 for &(header, latch) in open_loops.iter().rev().take_while(|&&(_, latch)| target > latch) {
                     if splits || waiting.last().is_some_and(|&first| first <= latch) {

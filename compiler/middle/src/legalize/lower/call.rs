@@ -1,8 +1,6 @@
 //! Parameters, calls and returns, as the dwords that the calling conventions pass.
 
-use amdc_ir::{
-    Access, AddressSpace, Convention, Flags, Inst, Op, Os, Param, ParamFlags, Signature, Tables, Type, Value,
-};
+use amdc_ir::{Access, AddressSpace, Convention, Flags, Inst, Op, Param, ParamFlags, Signature, Tables, Type, Value};
 use amdc_target::LegalizeTraits;
 use smallvec::smallvec;
 
@@ -40,11 +38,6 @@ fn is_promoted_half(param: &Param, traits: &LegalizeTraits) -> bool {
     param.ty.element_bits() == 16
         && !traits.has_16_bit
         && param.flags.intersects(ParamFlags::FLOAT | ParamFlags::BFLOAT)
-}
-
-/// Where a kernel's explicit arguments start. Without an operating system, the launch's sizes come first.
-pub fn kernarg_start(os: Os) -> u32 {
-    if os == Os::None { 36 } else { 0 }
 }
 
 impl Lowerer<'_> {
@@ -106,7 +99,9 @@ impl Lowerer<'_> {
         for value in body.values_in(amdc_ir::Block::ENTRY).filter(|&value| body.inst(value).op == Op::Param) {
             let param = signature.params[body.inst(value).imm as usize];
             let segment = self.c.op(Op::KernargPtr, Type::S64, &[]);
-            let address = self.c.add_constant(segment, (kernarg_start(self.context.os) + param.kernarg_offset).into());
+            let address = self
+                .c
+                .add_constant(segment, (self.context.os.explicit_arguments_start() + param.kernarg_offset).into());
             let parts = if param.flags.contains(ParamFlags::BYREF) {
                 smallvec![if param.ty.bits() == 32 { self.c.dword(address, 0) } else { address }]
             } else {

@@ -1,9 +1,8 @@
 //! The target's own operations. Most are legal already, and only need their operands in legal types.
 
-use amdc_ir::{AddressSpace, Convention, Flags, IntPredicate, Op, Os, Type, Value};
+use amdc_ir::{AddressSpace, Convention, Flags, IntPredicate, Op, Type, Value};
 use smallvec::smallvec;
 
-use super::call::kernarg_start;
 use super::int::Int;
 use super::{Lowered, Lowerer, Parts, unsupported};
 
@@ -19,10 +18,9 @@ impl Lowerer<'_> {
             WorkItemId => self.workitem_id(inst.imm),
             KernargPtr if !is_kernel => self.c.constant(Type::S64, 0),
             ImplicitArgPtr if is_kernel => {
-                let align = if self.context.os == Os::Hsa { 8 } else { 4 };
-                let explicit = self.body.tables.signature.kernarg_bytes.next_multiple_of(align);
+                let start = self.context.os.hidden_arguments_start(self.body.tables.signature.kernarg_bytes);
                 let segment = self.c.op(KernargPtr, Type::S64, &[]);
-                self.c.add_constant(segment, (kernarg_start(self.context.os) + explicit).into())
+                self.c.add_constant(segment, start.into())
             }
             IsShared | IsPrivate => {
                 let pointer = self.scalar(args[0]);

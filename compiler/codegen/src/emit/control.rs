@@ -1,0 +1,120 @@
+//! Lowers terminators, with the copies on their edges.
+
+use amdc_ir::Block;
+use amdc_isa::{Opcode, Operand as Register, op};
+use amdc_machine::{Inst, pseudo};
+
+use super::lower::Lowerer;
+use super::program::{plain, scalar};
+use crate::operands::MaskOp;
+
+/// Where the wave goes, and the edges whose copies it makes on the way, as a mask of `EDGE_COPY`'s immediates.
+#[derive(Clone, Copy)]
+struct Arm {
+    target: Block,
+    edges: u8,
+    /// The conditional branch that takes it.
+    branch: Opcode,
+}
+
+const LOGICAL: [u8; 2] = [1, 2];
+const LINEAR: [u8; 2] = [4, 8];
+
+impl Lowerer<'_> {
+    /// `tail` is the terminator with the edge copies before it.
+    pub fn terminator(&mut self, block: usize, tail: &[Inst]) {
+        let (terminator, copies) = tail.split_last().expect("a block has a terminator");
+        let (linear, srcs) = (self.function.blocks[block].linear, self.function.srcs(terminator));
+        let present = copies.iter().fold(0, |edges, copy| edges | 1 << copy.mods.imm);
+        let arm = |edge: usize, edges: u8, branch| Arm { target: linear[edge], edges: edges & present, branch };
+        let on_exec = [arm(0, LINEAR[0], op::S_CBRANCH_EXECNZ), arm(1, LINEAR[1], op::S_CBRANCH_EXECZ)];
+        match terminator.op {
+            pseudo::JUMP => self.take(arm(0, LOGICAL[0] | LINEAR[0], op::S_BRANCH), copies, block + 1),
+            pseudo::BRANCH => {
+                let arms = [(0, op::S_CBRANCH_SCC1), (1, op::S_CBRANCH_SCC0)]
+                    .map(|(edge, op)| arm(edge, LOGICAL[edge] | LINEAR[edge], op));
+                self.choose(arms, copies, block + 1);
+            }
+            pseudo::SKIP => self.choose(on_exec, copies, block + 1),
+            pseudo::SPLIT => {
+                let goes_on = linear[1] != Block::NONE;
+                self.split(srcs[0].register, terminator.mods.neg != 0, copies, present, goes_on);
+                if goes_on { self.choose(on_exec, copies, block + 1) } else { self.take(on_exec[0], copies, block + 1) }
+            }
+            pseudo::RETURN => {
+                self.count_registers(srcs.iter());
+                self.epilogue(srcs[0].register);
+            }
+            _ if terminator.mods.imm == 0 => self.out.push(plain(op::S_ENDPGM, 0)),
+            _ => self.count_registers(srcs.iter()),
+        }
+    }
+
+    fn edge_copies(&mut self, copies: &[Inst], edges: u8) {
+        for copy in copies.iter().filter(|copy| edges >> copy.mods.imm & 1 != 0) {
+            self.parallel_copy(self.function.defs(copy), self.function.srcs(copy));
+        }
+    }
+
+    /// `next` is the label that follows in the layout, if the wave may fall into it.
+    fn take(&mut self, arm: Arm, copies: &[Inst], next: usize) {
+        self.edge_copies(copies, arm.edges);
+        if arm.target.index() != next {
+            self.out.push(plain(op::S_BRANCH, arm.target.0 as i32));
+        }
+    }
+
+    fn choose(&mut self, mut arms: [Arm; 2], copies: &[Inst], next: usize) {
+        // The arm that the conditional branch takes comes first: one without copies, and not the next block.
+        arms.sort_by_key(|arm| (arm.edges != 0, arm.target.index() == next));
+        let [taken, other] = arms;
+        if taken.edges == 0 {
+            self.out.push(plain(taken.branch, taken.target.0 as i32));
+            if other.edges != 0 {
+                self.end_block();
+            }
+            return self.take(other, copies, next);
+        }
+        let label = self.labels.len();
+        self.out.push(plain(other.branch, label as i32));
+        self.end_block();
+        self.take(taken, copies, usize::MAX);
+        self.end_block();
+        self.labels.push(self.blocks.len());
+        self.take(other, copies, next);
+    }
+
+    /// Makes each logical edge's copies in its own lanes, and leaves the first edge's lanes active if they go on.
+    fn split(&mut self, condition: Register, is_negated: bool, copies: &[Inst], present: u8, goes_on: bool) {
+        let [needs_first, needs_second] = [goes_on || present & LOGICAL[0] != 0, present & LOGICAL[1] != 0];
+        if !needs_first && !needs_second {
+            return;
+        }
+        let wave = self.isa.wave;
+        let kept = self.take_back_exec_copy();
+        let saved = kept.or((needs_first && needs_second).then(|| Register::sgpr(self.allocation.spare_sgprs)));
+        let narrowing = |is_negated| if is_negated { MaskOp::AND_NOT } else { MaskOp::AND }.of(wave);
+        let is_negated_now = is_negated != needs_second;
+        let saving = if is_negated_now { MaskOp::AND_NOT_SAVE_EXEC } else { MaskOp::AND_SAVE_EXEC }.of(wave);
+        match saved {
+            Some(saved) if self.isa.has(saving) => self.out.push(scalar(saving, saved, &[condition])),
+            _ => {
+                self.out.extend(saved.map(|saved| scalar(MaskOp::MOV.of(wave), saved, &[Register::EXEC])));
+                self.out.push(scalar(narrowing(is_negated_now), Register::EXEC, &[Register::EXEC, condition]));
+            }
+        }
+        self.edge_copies(copies, present & LOGICAL[1]);
+        if let (Some(saved), true) = (saved, needs_first && needs_second) {
+            self.out.push(scalar(narrowing(is_negated), Register::EXEC, &[saved, condition]));
+        }
+        self.edge_copies(copies, present & LOGICAL[0]);
+    }
+
+    /// Removes a copy of `exec` that only plain vector moves follow, and returns its register.
+    fn take_back_exec_copy(&mut self) -> Option<Register> {
+        let index = self.out.iter().rposition(|inst| inst.op != op::V_MOV_B32 || inst.srcs[0].is_scalar())?;
+        let copy = self.out[index];
+        (copy.op == MaskOp::MOV.of(self.isa.wave) && copy.srcs[0] == Register::EXEC)
+            .then(|| self.out.remove(index).defs[0])
+    }
+}

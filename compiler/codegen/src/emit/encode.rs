@@ -1,0 +1,200 @@
+//! Encodes the instructions, resolves branches, and counts the registers that they name.
+
+use amdc_ir::Diagnostic;
+use amdc_isa::{Flags, Inst, Isa, Opcode, Operand as Register, Registers, op};
+use amdc_machine::{Relocation, RelocationKind, Resources};
+
+use super::program::{Program, is_branch, plain, scalar};
+
+const KINDS: [RelocationKind; 6] = {
+    use RelocationKind::*;
+    [Rel32Lo, Rel32Hi, GotPcRel32Lo, GotPcRel32Hi, Abs32Lo, Abs32Hi]
+};
+
+/// Marks a scalar instruction's literal as a symbol's address, in a field that scalar instructions do not have.
+pub fn relocated(mut inst: Inst, kind: RelocationKind, symbol: u32) -> Inst {
+    (inst.mods.dpp, inst.literal) = (1 + kind as u32, symbol);
+    inst
+}
+
+/// A branch, with the straight code before it.
+struct Branch {
+    /// Where in the straight code it goes.
+    at: usize,
+    op: Opcode,
+    target: usize,
+    form: Form,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Form {
+    Short,
+    /// With a `s_nop` after it, which keeps its distance from the one value that RDNA 1 gets wrong.
+    Padded,
+    Long,
+}
+
+pub fn encode(
+    program: Program,
+    spare_sgprs: u16,
+    resources: &mut Resources,
+) -> Result<(Vec<u8>, Vec<Relocation>), Diagnostic> {
+    let isa = program.isa;
+    let mut straight = Vec::with_capacity(8 * program.blocks.iter().map(Vec::len).sum::<usize>());
+    // Each block's start and each relocation: its place in the straight code, and how many branches come before it.
+    let (mut starts, mut branches, mut relocations, mut counter) = (Vec::new(), Vec::new(), Vec::new(), 0);
+    for block in &program.blocks {
+        starts.push((straight.len(), branches.len()));
+        for inst in block {
+            if is_branch(inst) {
+                branches.push(Branch {
+                    at: straight.len(),
+                    op: inst.op,
+                    target: inst.mods.imm as usize,
+                    form: Form::Short,
+                });
+                continue;
+            }
+            count_registers(isa, inst, resources);
+            if inst.encoding != amdc_isa::Encoding::Plain || inst.mods.dpp == 0 {
+                append(isa, inst, &mut straight)?;
+                counter = if inst.op == op::S_GETPC_B64 { straight.len() } else { counter };
+                continue;
+            }
+            append(isa, &Inst { literal: 0, mods: Default::default(), ..*inst }, &mut straight)?;
+            let (kind, offset) = (KINDS[inst.mods.dpp as usize - 1], straight.len() - 4);
+            let addend = if matches!(kind, RelocationKind::Abs32Lo | RelocationKind::Abs32Hi) {
+                0
+            } else {
+                (offset - counter) as i32
+            };
+            relocations
+                .push((branches.len(), Relocation { offset: offset as u32, kind, symbol: inst.literal, addend }));
+        }
+    }
+    let mut linker = Linker { isa, spare: Register::sgpr(spare_sgprs), starts, branches, grown: Vec::new() };
+    linker.settle_forms()?;
+    if linker.branches.iter().any(|branch| branch.form == Form::Long) {
+        resources.sgprs = resources.sgprs.max(spare_sgprs + 2);
+    }
+    let placed = |(branches, relocation): (usize, Relocation)| Relocation {
+        offset: relocation.offset + linker.grown[branches] as u32,
+        ..relocation
+    };
+    Ok((linker.join(&straight)?, relocations.into_iter().map(placed).collect()))
+}
+
+fn append(isa: Isa, inst: &Inst, bytes: &mut Vec<u8>) -> Result<(), Diagnostic> {
+    amdc_isa::encode(isa, inst, bytes).map_err(|error| Diagnostic::internal(format!("cannot encode {inst:?}: {error}")))
+}
+
+fn count_registers(isa: Isa, inst: &Inst, resources: &mut Resources) {
+    let Some(facts) = isa.facts(inst.op) else { return };
+    let mut count = |run: Registers| {
+        let end = run.first.index() + u16::from(run.dwords);
+        match run.first {
+            first if first.is_vgpr() => resources.vgprs = resources.vgprs.max(end),
+            first if first.is_sgpr() => resources.sgprs = resources.sgprs.max(end),
+            first if first.is_agpr() => resources.agprs = resources.agprs.max(end),
+            first => resources.uses_vcc |= first == Register::VCC || first == Register::VCC_HI,
+        }
+    };
+    inst.for_each_def(isa, facts, &mut count);
+    inst.for_each_src(isa, facts, &mut count);
+    resources.uses_vcc |= facts.is(Flags::READS_VCC);
+}
+
+struct Linker {
+    isa: Isa,
+    spare: Register,
+    starts: Vec<(usize, usize)>,
+    branches: Vec<Branch>,
+    /// The bytes of the branches before each one.
+    grown: Vec<usize>,
+}
+
+impl Linker {
+    /// Branches only ever grow, so this ends.
+    fn settle_forms(&mut self) -> Result<(), Diagnostic> {
+        let has_offset_bug = super::hazards::has_rdna1_errata(self.isa);
+        loop {
+            self.grown = vec![0];
+            for index in 0..self.branches.len() {
+                let bytes = if self.branches[index].form == Form::Short {
+                    4
+                } else {
+                    self.spell(&self.branches[index], 0)?.len()
+                };
+                self.grown.push(self.grown[index] + bytes);
+            }
+            let mut is_settled = true;
+            for index in 0..self.branches.len() {
+                let form = match (self.branches[index].form, self.distance(index) / 4 - 1) {
+                    (Form::Long, _) => continue,
+                    (_, dwords) if i16::try_from(dwords).is_err() => Form::Long,
+                    (Form::Short, 0x3f) if has_offset_bug => Form::Padded,
+                    _ => continue,
+                };
+                (self.branches[index].form, is_settled) = (form, false);
+            }
+            if is_settled {
+                return Ok(());
+            }
+        }
+    }
+
+    /// From the start of a branch to its target.
+    fn distance(&self, index: usize) -> i64 {
+        let (at, branches_before) = self.starts[self.branches[index].target];
+        (at + self.grown[branches_before]) as i64 - (self.branches[index].at + self.grown[index]) as i64
+    }
+
+    fn spell(&self, branch: &Branch, distance: i64) -> Result<Vec<u8>, Diagnostic> {
+        let mut bytes = Vec::new();
+        let mut push = |inst: Inst| append(self.isa, &inst, &mut bytes);
+        if branch.form != Form::Long {
+            push(plain(branch.op, i32::from((distance / 4 - 1) as i16)))?;
+            if branch.form == Form::Padded {
+                push(plain(op::S_NOP, 0))?;
+            }
+            return Ok(bytes);
+        }
+        let inverse = match branch.op {
+            op::S_CBRANCH_SCC0 => Some(op::S_CBRANCH_SCC1),
+            op::S_CBRANCH_SCC1 => Some(op::S_CBRANCH_SCC0),
+            op::S_CBRANCH_EXECZ => Some(op::S_CBRANCH_EXECNZ),
+            op::S_CBRANCH_EXECNZ => Some(op::S_CBRANCH_EXECZ),
+            _ => None,
+        };
+        // The spare registers may have been a vector instruction's mask, so the writes are waited for.
+        let settle = self
+            .isa
+            .has(op::S_WAITCNT_DEPCTR)
+            .then(|| plain(op::S_WAITCNT_DEPCTR, amdc_isa::Depctr::SaSdst.drain().into()));
+        let from_counter = distance - if inverse.is_some() { 8 } else { 4 };
+        let add = |op, half: u16| {
+            let register = self.spare.offset(half);
+            Inst {
+                literal: (from_counter >> (32 * half)) as u32,
+                ..scalar(op, register, &[register, Register::LITERAL])
+            }
+        };
+        inverse.map(|op| plain(op, 6 + 3 * i32::from(settle.is_some()))).into_iter().try_for_each(&mut push)?;
+        for inst in [scalar(op::S_GETPC_B64, self.spare, &[]), add(op::S_ADD_U32, 0), add(op::S_ADDC_U32, 1)] {
+            [Some(inst), settle].into_iter().flatten().try_for_each(&mut push)?;
+        }
+        push(scalar(op::S_SETPC_B64, Register::NONE, &[self.spare]))?;
+        Ok(bytes)
+    }
+
+    fn join(&self, straight: &[u8]) -> Result<Vec<u8>, Diagnostic> {
+        let (mut bytes, mut copied) = (Vec::with_capacity(straight.len() + self.grown[self.branches.len()]), 0);
+        for (index, branch) in self.branches.iter().enumerate() {
+            bytes.extend_from_slice(&straight[copied..branch.at]);
+            bytes.extend(self.spell(branch, self.distance(index))?);
+            copied = branch.at;
+        }
+        bytes.extend_from_slice(&straight[copied..]);
+        Ok(bytes)
+    }
+}

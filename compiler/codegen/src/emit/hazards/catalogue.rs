@@ -1,0 +1,304 @@
+//! The hazards, each with its trigger and its cure.
+
+use amdc_isa::Generation::*;
+use amdc_isa::{
+    Depctr, Encoding, Flags, Format, Hwreg, Inst, InstructionSet, Isa, Operand as Register, Registers, Unit, WaveSize,
+    op,
+};
+use amdc_target::EmitTraits;
+
+use super::View;
+use crate::emit::program::{plain, scalar};
+
+pub struct Hazard {
+    pub applies: fn(&EmitTraits) -> bool,
+    /// Quick tests of the earlier and the later instruction, and the full test of the two together.
+    pub may_cause: fn(View) -> bool,
+    pub may_suffer: fn(View) -> bool,
+    pub causes: fn(View, View) -> bool,
+    /// The instructions that add to the distance between the two, and those that end the danger.
+    pub counts: fn(View) -> bool,
+    pub ends: fn(View) -> bool,
+    pub cure: Cure,
+}
+
+#[derive(Clone, Copy)]
+pub enum Cure {
+    /// This many instructions must stand between the two.
+    WaitStates(u8),
+    /// Needed at a distance of less than `reach`.
+    Instruction { reach: usize, make: fn() -> Inst },
+}
+
+impl Hazard {
+    pub fn reach(&self) -> usize {
+        match self.cure {
+            Cure::WaitStates(states) => states.into(),
+            Cure::Instruction { reach, .. } => reach,
+        }
+    }
+}
+
+const fn wait_states(
+    states: u8,
+    applies: fn(&EmitTraits) -> bool,
+    may_cause: fn(View) -> bool,
+    may_suffer: fn(View) -> bool,
+    causes: fn(View, View) -> bool,
+) -> Hazard {
+    Hazard { applies, may_cause, may_suffer, causes, counts: |_| true, ends: |_| false, cure: Cure::WaitStates(states) }
+}
+
+pub const HAZARDS: &[Hazard] = &[
+    // A vector instruction's SGPR reaches the other units late.
+    wait_states(5, is_gcn, is_valu_writing_scalar, is_vector_memory, feeds),
+    wait_states(4, |traits| traits.isa.generation() == Gfx6, is_valu_writing_scalar, is_scalar_memory, feeds),
+    wait_states(4, is_gcn, is_valu_writing_scalar, is_lane_access, |cause, victim| {
+        cause.writes(|run| covers(run, victim.inst.srcs[1]))
+    }),
+    wait_states(
+        4,
+        is_gcn,
+        is_valu_writing_scalar,
+        |victim| victim.facts.is(Flags::READS_VCC),
+        |cause, _| cause.writes(|run| covers(run, Register::VCC)),
+    ),
+    wait_states(2, is_cdna3, is_valu_writing_scalar, is_valu, feeds),
+    // A buffer descriptor that the scalar ALU has just made.
+    wait_states(
+        4,
+        |traits| traits.isa.generation() == Gfx6,
+        is_salu,
+        |victim| is_scalar_memory(victim) && victim.facts.src(0).dwords(victim.isa.wave) == 4,
+        feeds,
+    ),
+    // Reads across lanes do not see forwarded results.
+    wait_states(2, is_gcn, is_valu, |victim| victim.inst.encoding.is_dpp(), feeds_vector),
+    wait_states(
+        1,
+        is_cdna3,
+        is_valu,
+        |victim| matches!(victim.inst.op, op::V_READLANE_B32 | op::V_READFIRSTLANE_B32),
+        feeds_vector,
+    ),
+    // Nor is a transcendental's result, or half of a register, forwarded.
+    wait_states(1, is_cdna3, is_transcendental, |victim| is_valu(victim) && !is_transcendental(victim), feeds_vector),
+    wait_states(1, is_cdna3, |cause| is_valu(cause) && cause.facts.is(Flags::PARTIAL), is_valu, feeds_vector),
+    wait_states(
+        1,
+        is_cdna3,
+        |cause| cause.facts.format == Format::Vop3p && cause.inst.mods.op_sel_hi & 1 != 0,
+        is_valu,
+        feeds_vector,
+    ),
+    // A dot product's result is only forwarded to the accumulator of the next.
+    wait_states(
+        3,
+        |traits| traits.isa.is_cdna2_or_later(),
+        |cause| cause.facts.mnemonic().starts_with("v_dot"),
+        |victim| !is_salu(victim),
+        |cause, victim| {
+            feeds_vector(cause, victim) || cause.writes(|run| victim.writes(|written| written.overlaps(run)))
+        },
+    ),
+    // A wide store reads its data late.
+    wait_states(1, |traits| is_gcn(traits) && traits.isa.generation() > Gfx6, is_wide_store, is_valu, overwrites_data),
+    wait_states(2, is_cdna3, is_wide_store, is_valu, overwrites_data),
+    wait_states(
+        2,
+        is_gcn,
+        is_set_register,
+        |victim| is_set_register(victim) || victim.inst.op == op::S_GETREG_B32,
+        |cause, victim| Hwreg::unpack(cause.inst.mods.imm as u16).id == Hwreg::unpack(victim.inst.mods.imm as u16).id,
+    ),
+    wait_states(
+        1,
+        is_gcn,
+        |cause| is_salu(cause) && cause.inst.defs[0] == Register::M0,
+        |victim| victim.facts.is(Flags::READS_M0) || victim.inst.mods.has(amdc_isa::Mod::GDS | amdc_isa::Mod::LDS),
+        |_, _| true,
+    ),
+    // A run of loads is replayed as a whole after a page fault, so none may overwrite what one of them reads.
+    Hazard {
+        applies: |traits| traits.replays_loads,
+        may_cause: |cause| is_scalar_memory(cause) || is_vector_memory(cause),
+        may_suffer: |victim| is_scalar_memory(victim) || is_vector_memory(victim),
+        causes: |cause, victim| {
+            let clobbers = |writer: View, reader: View| writer.writes(|run| reader.reads(|read| read.overlaps(run)));
+            let stores_after_load = victim.facts.is(Flags::STORE | Flags::ATOMIC) && cause.inst.defs[0].is_some();
+            is_scalar_memory(cause) == is_scalar_memory(victim)
+                && (stores_after_load
+                    || [(victim, cause), (cause, victim), (victim, victim), (cause, cause)]
+                        .into_iter()
+                        .any(|(a, b)| clobbers(a, b)))
+        },
+        counts: |between| !is_scalar_memory(between) && !is_vector_memory(between),
+        ends: |_| false,
+        cure: Cure::WaitStates(1),
+    },
+    // RDNA 1: a scalar write can overtake a memory instruction's read of that register.
+    Hazard {
+        applies: is_rdna1,
+        may_cause: |cause| is_vector_memory(cause) || cause.facts.unit() == Unit::Ds,
+        may_suffer: |victim| {
+            (is_salu(victim) || is_scalar_memory(victim))
+                && (victim.inst.defs[0].is_some() || victim.facts.is(Flags::WRITES_EXEC))
+        },
+        causes: |cause, victim| {
+            victim.facts.is(Flags::WRITES_EXEC)
+                || victim.writes(|run| covers(run, Register::EXEC) || cause.reads(|read| read.overlaps(run)))
+        },
+        counts: |_| false,
+        ends: |between| is_valu(between) || drains(between, Depctr::VmVsrc),
+        cure: Cure::Instruction { reach: 1, make: || plain(op::S_WAITCNT_DEPCTR, Depctr::VmVsrc.drain().into()) },
+    },
+    // RDNA 1: so can a vector write overtake a scalar load's read.
+    Hazard {
+        applies: is_rdna1,
+        may_cause: is_scalar_memory,
+        may_suffer: is_valu_writing_scalar,
+        causes: |cause, victim| victim.writes(|run| cause.reads(|read| read.overlaps(run))),
+        counts: |_| false,
+        ends: |between| {
+            let empties = between.inst.op == op::S_WAITCNT
+                && amdc_isa::Waitcnt::unpack(Gfx10, between.inst.mods.imm as u16).lgkm == 0;
+            empties || (is_salu(between) && !matches!(between.facts.format, Format::Sopp | Format::Sopk))
+        },
+        cure: Cure::Instruction { reach: 1, make: || scalar(op::S_MOV_B32, Register::NULL, &[Register::ZERO]) },
+    },
+    // RDNA 1: LDS and memory accesses on the two sides of a branch can change places.
+    Hazard {
+        applies: is_rdna1,
+        may_cause: |cause| cause.facts.is_branch(),
+        may_suffer: |victim| is_vector_memory(victim) || victim.facts.unit() == Unit::Ds,
+        causes: |_, _| true,
+        counts: |_| false,
+        ends: |between| {
+            between.inst.op == op::S_WAITCNT_VSCNT && between.inst.mods.imm == 0
+                || is_vector_memory(between)
+                || between.facts.unit() == Unit::Ds
+        },
+        cure: Cure::Instruction { reach: 1, make: || scalar(op::S_WAITCNT_VSCNT, Register::NONE, &[Register::NULL]) },
+    },
+    // RDNA 1: a float atomic still reads the denormal mode.
+    wait_states(
+        3,
+        is_rdna1,
+        |cause| cause.facts.is(Flags::ATOMIC),
+        |victim| victim.inst.op == op::S_DENORM_MODE,
+        |_, _| true,
+    ),
+    // RDNA 3: a transcendental's result is not waited for by the next few vector instructions.
+    Hazard {
+        applies: |traits| traits.isa.set == InstructionSet::Gfx1100,
+        may_cause: is_transcendental,
+        may_suffer: is_valu,
+        causes: feeds_vector,
+        counts: is_valu,
+        ends: settles_vector_results,
+        cure: Cure::Instruction { reach: 6, make: wait_for_vector_results },
+    },
+    // RDNA 3, wave64: results from the two sides of a write of `exec` are forwarded to one instruction wrongly.
+    Hazard {
+        applies: |traits| traits.isa.generation() == Gfx11 && traits.isa.wave == WaveSize::W64,
+        may_cause: |cause| {
+            is_salu(cause) && (cause.facts.is(Flags::WRITES_EXEC) || cause.writes(|run| covers(run, Register::EXEC)))
+        },
+        may_suffer: |victim| {
+            is_valu(victim)
+                && victim.inst.srcs.iter().filter(|src| src.is_vgpr()).count()
+                    + usize::from(victim.facts.src(0).dwords(WaveSize::W64) > 1)
+                    >= 2
+        },
+        causes: |_, _| true,
+        counts: is_valu,
+        ends: settles_vector_results,
+        cure: Cure::Instruction { reach: 9, make: wait_for_vector_results },
+    },
+];
+
+fn is_gcn(traits: &EmitTraits) -> bool {
+    traits.isa.generation() < Gfx10
+}
+
+fn is_cdna3(traits: &EmitTraits) -> bool {
+    traits.isa.is_cdna3_or_later()
+}
+
+fn is_rdna1(traits: &EmitTraits) -> bool {
+    has_rdna1_errata(traits.isa)
+}
+
+pub fn has_rdna1_errata(isa: Isa) -> bool {
+    matches!(isa.set, InstructionSet::Gfx1010 | InstructionSet::Gfx1011 | InstructionSet::Gfx1013)
+}
+
+fn is_valu(view: View) -> bool {
+    view.inst.encoding != Encoding::Plain
+}
+
+fn is_salu(view: View) -> bool {
+    view.facts.unit() == Unit::Salu
+}
+
+fn is_scalar_memory(view: View) -> bool {
+    view.facts.unit() == Unit::Smem
+}
+
+fn is_vector_memory(view: View) -> bool {
+    matches!(view.facts.unit(), Unit::Flat | Unit::Buffer | Unit::Image)
+}
+
+fn is_transcendental(view: View) -> bool {
+    view.facts.is(Flags::TRANSCENDENTAL)
+}
+
+fn is_valu_writing_scalar(view: View) -> bool {
+    is_valu(view) && view.inst.defs.iter().any(|&def| def.is_scalar_register() && def != Register::NULL)
+}
+
+fn is_lane_access(view: View) -> bool {
+    matches!(view.inst.op, op::V_READLANE_B32 | op::V_WRITELANE_B32)
+}
+
+fn is_set_register(view: View) -> bool {
+    matches!(view.inst.op, op::S_SETREG_B32 | op::S_SETREG_IMM32_B32)
+}
+
+fn stored_data(view: View) -> Registers {
+    Registers { first: view.inst.srcs[1], dwords: view.inst.src_dwords(view.isa, view.facts, 1) }
+}
+
+fn is_wide_store(view: View) -> bool {
+    is_vector_memory(view) && view.inst.srcs[1].is_some() && stored_data(view).dwords > 2
+}
+
+fn overwrites_data(cause: View, victim: View) -> bool {
+    victim.writes(|run| run.overlaps(stored_data(cause)))
+}
+
+fn covers(run: Registers, register: Register) -> bool {
+    register.is_some() && run.overlaps(Registers { first: register, dwords: 1 })
+}
+
+fn feeds(cause: View, victim: View) -> bool {
+    cause.writes(|run| run.first.is_scalar() && victim.reads(|read| read.overlaps(run)))
+}
+
+/// DPP also reads its destination, for the lanes that it leaves alone.
+fn feeds_vector(cause: View, victim: View) -> bool {
+    let keeps = |run: Registers| victim.inst.encoding.is_dpp() && victim.writes(|written| written.overlaps(run));
+    cause.writes(|run| run.first.is_vector() && (victim.reads(|read| read.overlaps(run)) || keeps(run)))
+}
+
+fn drains(view: View, counter: Depctr) -> bool {
+    view.inst.op == op::S_WAITCNT_DEPCTR && counter.get(view.inst.mods.imm as u16) == 0
+}
+
+fn settles_vector_results(view: View) -> bool {
+    is_vector_memory(view) || matches!(view.facts.unit(), Unit::Ds | Unit::Export) || drains(view, Depctr::VaVdst)
+}
+
+fn wait_for_vector_results() -> Inst {
+    plain(op::S_WAITCNT_DEPCTR, Depctr::VaVdst.drain().into())
+}

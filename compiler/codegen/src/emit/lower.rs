@@ -1,0 +1,213 @@
+//! Turns each machine instruction into the table's instructions, in their shortest encodings.
+
+use amdc_ir::Diagnostic;
+use amdc_isa::{Encoding, Facts, Generation, Inst, Isa, Kinds, Opcode, Operand as Register, Unit, op};
+use amdc_machine::{Allocation, Attributes, Function, Kind, Operand, RelocationKind, Resources, Tuples, abi, pseudo};
+use amdc_target::EmitTraits;
+
+use super::encode::relocated;
+use super::frame::Layout;
+use super::program::{Program, is_branch, plain, scalar};
+
+pub struct Lowerer<'a> {
+    pub function: &'a Function,
+    pub allocation: &'a Allocation,
+    pub traits: &'a EmitTraits,
+    pub isa: Isa,
+    pub layout: Layout,
+    pub resources: Resources,
+    pub blocks: Vec<Vec<Inst>>,
+    /// The block of each label. The first labels are those of the machine blocks.
+    pub labels: Vec<usize>,
+    pub out: Vec<Inst>,
+}
+
+pub fn lower(
+    function: &Function,
+    allocation: &Allocation,
+    traits: &EmitTraits,
+) -> Result<(Program, Resources), Diagnostic> {
+    let layout = Layout::new(function, allocation);
+    let mut lowerer = Lowerer {
+        function,
+        allocation,
+        traits,
+        isa: traits.isa,
+        resources: Resources {
+            frame_bytes: layout.bytes,
+            has_dynamic_alloca: function.frame.has_dynamic_alloca,
+            ..Resources::default()
+        },
+        layout,
+        blocks: Vec::with_capacity(function.blocks.len()),
+        labels: vec![0; function.blocks.len()],
+        out: Vec::new(),
+    };
+    for (number, block) in function.blocks.iter().enumerate() {
+        lowerer.labels[number] = lowerer.blocks.len();
+        lowerer.out.reserve(block.insts().len() + block.insts().len() / 4);
+        let insts = &function.insts[block.insts()];
+        let ordinary = insts
+            .iter()
+            .rposition(|inst| inst.op != pseudo::EDGE_COPY && !pseudo::is_terminator(inst.op))
+            .map_or(0, |last| last + 1);
+        insts[..ordinary].iter().try_for_each(|inst| lowerer.instruction(inst))?;
+        lowerer.terminator(number, &insts[ordinary..]);
+        lowerer.end_block();
+    }
+    let Lowerer { mut blocks, labels, resources, .. } = lowerer;
+    for branch in blocks.iter_mut().flat_map(|block| block.iter_mut().rev().take_while(|inst| is_branch(inst))) {
+        branch.mods.imm = labels[branch.mods.imm as usize] as i32;
+    }
+    Ok((Program { isa: traits.isa, blocks }, resources))
+}
+
+impl Lowerer<'_> {
+    pub fn end_block(&mut self) {
+        self.blocks.push(std::mem::take(&mut self.out));
+    }
+
+    fn instruction(&mut self, inst: &amdc_machine::Inst) -> Result<(), Diagnostic> {
+        let (defs, srcs) = (self.function.defs(inst), self.function.srcs(inst));
+        match inst.op {
+            pseudo::ENTRY => self.prologue(defs),
+            pseudo::COPY => self.parallel_copy(defs, srcs),
+            pseudo::MARKER => {}
+            pseudo::WAIT => self.out.push(plain(pseudo::WAIT, inst.mods.imm)),
+            pseudo::SYMBOL_ADDRESS => self.symbol_address(defs[0].register, inst.mods.imm as u32, inst.mods.neg != 0),
+            pseudo::CALL => {
+                self.count_registers(defs.iter().chain(srcs));
+                self.out.push(scalar(op::S_SWAPPC_B64, abi::RETURN_ADDRESS, &[srcs[0].register]));
+            }
+            op => {
+                let facts = self
+                    .isa
+                    .facts(op)
+                    .ok_or_else(|| Diagnostic::internal(format!("`{}` reached emit", pseudo::name(op))))?;
+                let real = self
+                    .real(inst, facts)
+                    .ok_or_else(|| Diagnostic::internal(format!("`{}` has an illegal constant", op.name())))?;
+                self.out.push(real);
+            }
+        }
+        Ok(())
+    }
+
+    /// Registers that no instruction names still belong to the function.
+    pub fn count_registers<'o>(&mut self, operands: impl Iterator<Item = &'o Operand>) {
+        for register in operands.map(|operand| operand.register) {
+            let count = if register.is_vgpr() { &mut self.resources.vgprs } else { &mut self.resources.sgprs };
+            *count = (*count).max(if register.is_vgpr() || register.is_sgpr() { register.index() + 1 } else { 0 });
+        }
+    }
+
+    fn real(&self, inst: &amdc_machine::Inst, facts: Facts) -> Option<Inst> {
+        let (isa, mods, unit) = (self.isa, inst.mods, facts.unit());
+        let encoding = if unit != Unit::Valu {
+            Encoding::Plain
+        } else if facts.has_e64() {
+            Encoding::E64
+        } else {
+            Encoding::E32
+        };
+        let mut real = Inst::blank(inst.op, encoding);
+        for (place, def) in real.defs.iter_mut().zip(Tuples(self.function.defs(inst))) {
+            *place = def[0].register;
+        }
+        for (index, src) in self.function.src_tuples(inst).take(facts.srcs().len()).enumerate() {
+            if src[0].kind != Kind::Constant {
+                real.srcs[index] = src[0].register;
+                continue;
+            }
+            let bits = u64::from(src[0].payload) | src.get(1).map_or(0, |high| u64::from(high.payload) << 32);
+            if !facts.src(index).is(Kinds::INLINE) && facts.src(index).is(Kinds::LITERAL) {
+                (real.srcs[index], real.literal) = (Register::LITERAL, bits as u32);
+            } else if !real.set_constant(isa, index, bits) {
+                return None;
+            }
+        }
+        let [first, second, third, fourth] = mods.detail;
+        (real.mods.flags, real.mods.imm) = (mods.flags(), mods.imm);
+        (real.mods.neg, real.mods.abs, real.mods.op_sel, real.mods.op_sel_hi) =
+            (mods.neg, mods.abs, mods.op_sel, mods.op_sel_hi);
+        match unit {
+            Unit::Salu => shorten_scalar(&mut real),
+            Unit::Valu if inst.is(Attributes::DPP16) => {
+                real.encoding = Encoding::Dpp16;
+                (real.mods.dpp, real.mods.row_mask, real.mods.bank_mask) =
+                    (u32::from(first) | u32::from(second) << 8, third, fourth);
+            }
+            Unit::Valu if inst.is(Attributes::DPP8) => {
+                (real.encoding, real.mods.dpp) = (Encoding::Dpp8, u32::from_le_bytes(mods.detail))
+            }
+            Unit::Valu if inst.is(Attributes::SDWA) => {
+                real = real.with_encoding(Encoding::Sdwa);
+                (real.mods.src_sel, real.mods.sext, real.mods.dst_unused) = ([first, second], third, 0);
+            }
+            Unit::Valu => {
+                real.mods.neg_hi = first;
+                shorten_vector(isa, &mut real);
+            }
+            _ => (real.mods.th, real.mods.scope) = (first, second),
+        }
+        Some(real)
+    }
+
+    pub fn with_constant(&self, op: Opcode, def: Register, srcs: &[Register], index: usize, bits: u64) -> Inst {
+        let mut inst = Inst::new(self.isa, op, &[def], srcs);
+        let is_set = inst.set_constant(self.isa, index, bits);
+        debug_assert!(is_set);
+        inst.shrink(self.isa);
+        shorten_scalar(&mut inst);
+        inst
+    }
+
+    fn symbol_address(&mut self, pair: Register, symbol: u32, is_indirect: bool) {
+        use RelocationKind::*;
+        let [low, high] = if is_indirect { [GotPcRel32Lo, GotPcRel32Hi] } else { [Rel32Lo, Rel32Hi] };
+        self.out.push(scalar(op::S_GETPC_B64, pair, &[]));
+        // The counter has 48 bits, and from GFX12 is not extended by its sign.
+        if self.isa.generation() >= Generation::Gfx12 {
+            self.out.push(scalar(op::S_SEXT_I32_I16, pair.offset(1), &[pair.offset(1)]));
+        }
+        self.out.push(relocated(scalar(op::S_ADD_U32, pair, &[pair, Register::LITERAL]), low, symbol));
+        self.out.push(relocated(
+            scalar(op::S_ADDC_U32, pair.offset(1), &[pair.offset(1), Register::LITERAL]),
+            high,
+            symbol,
+        ));
+    }
+}
+
+fn shorten_scalar(inst: &mut Inst) {
+    if let (op::S_MOV_B32, Register::LITERAL, Ok(short)) = (inst.op, inst.srcs[0], i16::try_from(inst.literal as i32)) {
+        *inst = scalar(op::S_MOVK_I32, inst.defs[0], &[]).with_imm((short as u16).into());
+    }
+}
+
+/// A multiply-add has short forms for an addend that is its result, and for one constant operand.
+fn shorten_vector(isa: Isa, inst: &mut Inst) {
+    let forms = match inst.op {
+        op::V_FMA_F32 => [op::V_FMAC_F32, op::V_FMAAK_F32, op::V_FMAMK_F32],
+        op::V_MAD_F32 => [op::V_MAC_F32, op::V_MADAK_F32, op::V_MADMK_F32],
+        op::V_FMA_F64 => [op::V_FMAC_F64, op::V_NOP, op::V_NOP],
+        _ => {
+            inst.shrink(isa);
+            return;
+        }
+    };
+    let [mut a, mut b, c] = [inst.srcs[0], inst.srcs[1], inst.srcs[2]];
+    if !b.is_vgpr() && (a.is_vgpr() || b != Register::LITERAL) {
+        (a, b) = (b, a);
+    }
+    let (op, srcs) = match () {
+        () if c == inst.defs[0] && b.is_vgpr() => (forms[0], [a, b, c]),
+        () if c == Register::LITERAL && b.is_vgpr() => (forms[1], [a, b, c]),
+        () if a == Register::LITERAL && c.is_vgpr() => (forms[2], [b, a, c]),
+        () => return,
+    };
+    if op != op::V_NOP && isa.has(op) && inst.mods == amdc_isa::Modifiers::default() {
+        (inst.op, inst.encoding) = (op, Encoding::E32);
+        inst.srcs[..3].copy_from_slice(&srcs);
+    }
+}

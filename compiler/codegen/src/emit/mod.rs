@@ -1,0 +1,33 @@
+//! Turns allocated code into bytes.
+//!
+//! Needs: the form that `regalloc` leaves.
+
+mod control;
+mod copies;
+mod encode;
+mod frame;
+mod hazards;
+mod lower;
+mod masks;
+mod program;
+mod waits;
+
+use amdc_ir::Diagnostic;
+use amdc_machine::{Code, EntrySetup, Function};
+use amdc_target::EmitTraits;
+
+pub fn emit(function: &Function, traits: &EmitTraits) -> Result<Code, Diagnostic> {
+    let allocation = function.allocation.as_ref().ok_or_else(|| Diagnostic::internal("emit needs allocated code"))?;
+    let (mut program, mut resources) = lower::lower(function, allocation, traits)?;
+    masks::simplify(&mut program, function.convention.is_entry());
+    waits::insert(&mut program, function.convention.is_entry());
+    hazards::resolve(&mut program, traits, function.convention.is_entry());
+    let (bytes, relocations) = encode::encode(program, allocation.spare_sgprs, &mut resources)?;
+    let private_segment = resources.frame_bytes > 0 || function.frame.moves_stack_pointer();
+    let entry = function.entry.map(|entry| EntrySetup { private_segment, ..entry });
+    if let Some(entry) = entry {
+        let system_sgprs = function.frame.setup.wave_offset.map_or(0, |offset| offset + u16::from(private_segment));
+        resources.sgprs = resources.sgprs.max(entry.user_sgprs.into()).max(system_sgprs);
+    }
+    Ok(Code { bytes, relocations, resources, wave_size: function.wave.lanes() as u8, entry })
+}

@@ -1,0 +1,315 @@
+//! Inserts the waits that keep an instruction from using a register before memory is done with it.
+//!
+//! Needs: real instructions, and `WAIT`. Promises: on every path, a load has finished before its destination is read
+//! or written, and each `WAIT` holds.
+//!
+//! Operations of one queue finish in order, so waiting for its counter to fall to the number of later ones finishes an
+//! operation and leaves those running. Joins keep the smaller number, and loops repeat until nothing changes. Scalar
+//! loads finish in any order, and so may a flat access relative to the others, so they allow only waits for zero.
+
+use amdc_isa::{Facts, Flags, Format, Generation, Inst, Isa, Operand as Register, Registers, Unit, Waitcnt, op};
+use amdc_machine::pseudo::{self, WaitFor};
+
+use super::program::{Program, insert_all, plain, scalar};
+
+const LOADS: usize = 0;
+const STORES: usize = 1;
+const LDS: usize = 2;
+const SCALAR: usize = 3;
+const EXPORTS: usize = 4;
+/// Sampled loads can pass the others. Before GFX12 they share their counter.
+const SAMPLES: usize = 5;
+const QUEUES: usize = 6;
+
+/// The count to wait for in each queue.
+type Counts = [u8; QUEUES];
+const NO_WAIT: u8 = u8::MAX;
+
+/// Above any count that a wait can hold.
+const FAR: u32 = 255;
+
+/// The state between blocks.
+#[derive(Clone, PartialEq, Default)]
+struct Summary {
+    /// A register, a queue and the number of later operations in it, in ascending order.
+    pending: Vec<(u16, u8, u8)>,
+    busy: [bool; QUEUES],
+    has_flat: bool,
+}
+
+impl Summary {
+    /// Returns whether anything changed.
+    fn merge(&mut self, other: &Summary) -> bool {
+        let mut merged = Summary {
+            pending: [&self.pending[..], &other.pending[..]].concat(),
+            busy: std::array::from_fn(|queue| self.busy[queue] || other.busy[queue]),
+            has_flat: self.has_flat || other.has_flat,
+        };
+        merged.pending.sort_unstable();
+        merged.pending.dedup_by_key(|&mut (register, queue, _)| (register, queue));
+        std::mem::replace(self, merged) != *self
+    }
+}
+
+struct Scoreboard {
+    isa: Isa,
+    issued: [u32; QUEUES],
+    finished: [u32; QUEUES],
+    has_flat: bool,
+    /// For each register, the queues with an operation on it, and that operation's number in each.
+    queues: Vec<u8>,
+    numbers: Vec<[u32; QUEUES]>,
+    touched: Vec<u16>,
+}
+
+pub fn insert(program: &mut Program, is_entry: bool) {
+    let (isa, count) = (program.isa, program.blocks.len());
+    let mut board = Scoreboard {
+        isa,
+        issued: [0; QUEUES],
+        finished: [0; QUEUES],
+        has_flat: false,
+        queues: vec![0; 1024],
+        numbers: vec![[0; QUEUES]; 1024],
+        touched: Vec::new(),
+    };
+    let mut summaries = vec![Summary::default(); count];
+    summaries[0].busy = [!is_entry; QUEUES];
+    let (mut waits, mut is_stale) = (vec![Vec::new(); count], vec![true; count]);
+    let mut first_stale = 0;
+    while first_stale < count {
+        let (start, mut next_round) = (first_stale, count);
+        for block in start..count {
+            if !std::mem::take(&mut is_stale[block]) {
+                continue;
+            }
+            board.load(&summaries[block]);
+            waits[block].clear();
+            program.blocks[block]
+                .iter()
+                .enumerate()
+                .for_each(|(index, inst)| board.step(inst, index, &mut waits[block]));
+            let summary = board.summary();
+            for target in program.successors(block).into_iter().filter(|&target| summaries[target].merge(&summary)) {
+                is_stale[target] = true;
+                next_round = if target <= block { next_round.min(target) } else { next_round };
+            }
+        }
+        first_stale = next_round;
+    }
+    for (block, waits) in program.blocks.iter_mut().zip(&waits) {
+        insert_all(block, waits);
+        block.retain(|inst| inst.op != pseudo::WAIT);
+    }
+}
+
+impl Scoreboard {
+    fn load(&mut self, summary: &Summary) {
+        self.touched.drain(..).for_each(|register| self.queues[usize::from(register)] = 0);
+        self.issued = [FAR + 1; QUEUES];
+        self.finished = summary.busy.map(|is_busy| if is_busy { 0 } else { FAR + 1 });
+        self.has_flat = summary.has_flat;
+        for &(register, queue, later) in &summary.pending {
+            self.mark(register, queue.into(), FAR + 1 - u32::from(later));
+        }
+    }
+
+    fn summary(&self) -> Summary {
+        let mut pending = Vec::new();
+        for &register in &self.touched {
+            let each = |queue| Some((register, queue as u8, self.later(register, queue)?));
+            pending.extend((0..QUEUES).filter_map(each));
+        }
+        Summary { pending, busy: std::array::from_fn(|queue| self.is_busy(queue)), has_flat: self.has_flat }
+    }
+
+    fn is_busy(&self, queue: usize) -> bool {
+        self.finished[queue] < self.issued[queue]
+    }
+
+    fn mark(&mut self, register: u16, queue: usize, number: u32) {
+        let index = usize::from(register);
+        if self.queues[index] == 0 {
+            self.touched.push(register);
+        }
+        self.queues[index] |= 1 << queue;
+        self.numbers[index][queue] = number;
+    }
+
+    /// How many operations came after the unfinished one on this register.
+    fn later(&self, register: u16, queue: usize) -> Option<u8> {
+        let number = self.numbers[usize::from(register)][queue];
+        let is_pending = self.queues[usize::from(register)] >> queue & 1 != 0 && number > self.finished[queue];
+        is_pending.then(|| (self.issued[queue] - number).min(62) as u8)
+    }
+
+    /// `queues` is a mask of those that matter.
+    fn need(&self, run: Registers, queues: u8, counts: &mut Counts) {
+        for register in
+            run.iter().map(|register| register.0).filter(|&register| self.queues[usize::from(register)] & queues != 0)
+        {
+            for queue in (0..QUEUES).filter(|queue| queues >> queue & 1 != 0) {
+                counts[queue] = counts[queue].min(self.later(register, queue).unwrap_or(NO_WAIT));
+            }
+        }
+    }
+
+    fn step(&mut self, inst: &Inst, index: usize, waits: &mut Vec<(usize, Inst)>) {
+        let facts = self.isa.facts(inst.op);
+        if facts.is_some() && self.finished == self.issued {
+            return facts.into_iter().for_each(|facts| self.issue(inst, facts));
+        }
+        let mut counts = [NO_WAIT; QUEUES];
+        let drained = match (inst.op, facts) {
+            (pseudo::WAIT, _) => WaitFor::from_bits_truncate(inst.mods.imm),
+            (op::S_SETPC_B64, _) => WaitFor::all() - WaitFor::VECTOR_STORES,
+            (_, Some(facts)) => {
+                // An export only reads its registers.
+                inst.for_each_src(self.isa, facts, |run| self.need(run, !(1 << EXPORTS), &mut counts));
+                inst.for_each_def(self.isa, facts, |run| self.need(run, u8::MAX, &mut counts));
+                if facts.is(Flags::READS_VCC) {
+                    self.need(Registers { first: Register::VCC, dwords: 2 }, u8::MAX, &mut counts);
+                }
+                WaitFor::empty()
+            }
+            (_, None) => WaitFor::empty(),
+        };
+        if !drained.is_empty() {
+            let stores = if self.isa.generation() >= Generation::Gfx10 { STORES } else { LOADS };
+            let classes = [
+                (WaitFor::VECTOR_LOADS, LOADS),
+                (WaitFor::VECTOR_LOADS, SAMPLES),
+                (WaitFor::VECTOR_STORES, stores),
+                (WaitFor::LDS, LDS),
+                (WaitFor::SCALAR, SCALAR),
+                (WaitFor::EXPORTS, EXPORTS),
+            ];
+            classes
+                .iter()
+                .filter(|&&(class, queue)| drained.contains(class) && self.is_busy(queue))
+                .for_each(|&(_, queue)| counts[queue] = 0);
+        }
+        if counts != [NO_WAIT; QUEUES] {
+            let counts = self.wait(counts);
+            self.spell(counts, |wait| waits.push((index, wait)));
+        }
+        facts.into_iter().for_each(|facts| self.issue(inst, facts));
+    }
+
+    /// Applies a wait, made as strict as the hardware's counters need it to be.
+    fn wait(&mut self, mut counts: Counts) -> Counts {
+        let is_split = self.isa.generation() >= Generation::Gfx12;
+        let strict = |count: u8, is_unordered: bool| if count != NO_WAIT && is_unordered { 0 } else { count };
+        counts[SCALAR] = strict(counts[SCALAR], true);
+        counts[LDS] = strict(counts[LDS], self.has_flat || (!is_split && self.is_busy(SCALAR)));
+        counts[LOADS] = strict(counts[LOADS], self.has_flat);
+        let limits = Waitcnt::limits(self.isa.generation());
+        for (queue, limit) in [(LOADS, limits.vm), (SAMPLES, limits.vm), (LDS, limits.lgkm), (EXPORTS, limits.exp)] {
+            counts[queue] = if counts[queue] == NO_WAIT { NO_WAIT } else { counts[queue].min(limit - 1) };
+        }
+        if !is_split && counts[LDS].min(counts[SCALAR]) == 0 {
+            (counts[LDS], counts[SCALAR]) = (0, 0);
+        }
+        for queue in (0..QUEUES).filter(|&queue| counts[queue] != NO_WAIT) {
+            self.finished[queue] = self.finished[queue].max(self.issued[queue] - u32::from(counts[queue]));
+        }
+        self.has_flat &= self.is_busy(LOADS) || self.is_busy(LDS);
+        counts
+    }
+
+    fn spell(&self, counts: Counts, mut push: impl FnMut(Inst)) {
+        let generation = self.isa.generation();
+        if generation >= Generation::Gfx12 {
+            let mut counts = counts;
+            let joined = [(LOADS, op::S_WAIT_LOADCNT_DSCNT), (STORES, op::S_WAIT_STORECNT_DSCNT)];
+            if let Some((queue, op)) = joined.into_iter().find(|&(queue, _)| counts[queue].max(counts[LDS]) != NO_WAIT)
+            {
+                push(plain(op, i32::from(counts[queue]) << 8 | i32::from(counts[LDS])));
+                (counts[queue], counts[LDS]) = (NO_WAIT, NO_WAIT);
+            }
+            let ops = [
+                op::S_WAIT_LOADCNT,
+                op::S_WAIT_STORECNT,
+                op::S_WAIT_DSCNT,
+                op::S_WAIT_KMCNT,
+                op::S_WAIT_EXPCNT,
+                op::S_WAIT_SAMPLECNT,
+            ];
+            return ops
+                .into_iter()
+                .zip(counts)
+                .filter(|&(_, count)| count != NO_WAIT)
+                .for_each(|(op, count)| push(plain(op, count.into())));
+        }
+        let wait = Waitcnt { vm: counts[LOADS].min(counts[SAMPLES]), exp: counts[EXPORTS], lgkm: counts[LDS] };
+        if wait != Waitcnt::NONE {
+            push(plain(op::S_WAITCNT, wait.pack(generation).into()));
+        }
+        if counts[STORES] != NO_WAIT {
+            push(scalar(op::S_WAITCNT_VSCNT, Register::NONE, &[Register::NULL]).with_imm(counts[STORES].into()));
+        }
+    }
+
+    fn issue(&mut self, inst: &Inst, facts: Facts) {
+        let generation = self.isa.generation();
+        match facts.unit() {
+            Unit::Valu => {}
+            // A callee waits for all but stores before it returns.
+            Unit::Salu if facts.is(Flags::CALL) => {
+                self.finished = self.issued;
+                self.issued[STORES] += u32::from(generation >= Generation::Gfx10);
+            }
+            Unit::Salu if matches!(inst.op, op::S_SENDMSG_RTN_B32 | op::S_SENDMSG_RTN_B64) => {
+                self.enqueue(SCALAR, inst, facts)
+            }
+            Unit::Salu => {}
+            Unit::Smem => self.enqueue(SCALAR, inst, facts),
+            Unit::Ds => self.enqueue(LDS, inst, facts),
+            Unit::Export => self.hold_sources(inst, facts),
+            Unit::Ldsdir => self.enqueue(EXPORTS, inst, facts),
+            // Invalidations count on no counter.
+            _ if matches!(
+                inst.op,
+                op::BUFFER_GL0_INV
+                    | op::BUFFER_GL1_INV
+                    | op::BUFFER_WBINVL1
+                    | op::BUFFER_WBINVL1_VOL
+                    | op::BUFFER_INV
+                    | op::BUFFER_INVL2
+            ) => {}
+            _ => {
+                let returns = inst.defs[0].is_some() || facts.is(Flags::LOAD) || inst.op == op::GLOBAL_INV;
+                let queue = match () {
+                    () if facts.format == Format::Vsample => SAMPLES,
+                    () if returns || generation < Generation::Gfx10 => LOADS,
+                    () => STORES,
+                };
+                self.enqueue(queue, inst, facts);
+                if facts.format == Format::Flat {
+                    self.enqueue(LDS, inst, facts);
+                    self.has_flat = true;
+                }
+                if generation == Generation::Gfx6 && facts.is(Flags::STORE | Flags::ATOMIC) {
+                    self.hold_sources(inst, facts);
+                }
+            }
+        }
+    }
+
+    fn enqueue(&mut self, queue: usize, inst: &Inst, facts: Facts) {
+        self.issued[queue] += 1;
+        inst.for_each_def(self.isa, facts, |run| {
+            run.iter().for_each(|register| self.mark(register.0, queue, self.issued[queue]))
+        });
+    }
+
+    /// The instruction reads its VGPRs some time after it is issued.
+    fn hold_sources(&mut self, inst: &Inst, facts: Facts) {
+        self.issued[EXPORTS] += 1;
+        inst.for_each_src(self.isa, facts, |run| {
+            run.iter()
+                .filter(|register| register.is_vector())
+                .for_each(|register| self.mark(register.0, EXPORTS, self.issued[EXPORTS]));
+        });
+    }
+}

@@ -1,0 +1,240 @@
+//! Merges an instruction into its only user.
+
+use amdc_isa::{Generation, Isa, Opcode, Operand as Register, Type, op};
+use amdc_machine::{Function, Inst, Kind, Mods, Operand, pseudo};
+use smallvec::SmallVec;
+
+use super::dead;
+use crate::operands::{Src, is_legal};
+
+/// `outer(inner(a, b), c)` is `joined`, with its sources in this order of `a`, `b` and `c`. `outer` commutes.
+struct Rule {
+    outer: Opcode,
+    inner: Opcode,
+    joined: Opcode,
+    order: [usize; 3],
+}
+
+const fn rule(outer: Opcode, inner: Opcode, joined: Opcode, order: [usize; 3]) -> Rule {
+    Rule { outer, inner, joined, order }
+}
+
+const IN_ORDER: [usize; 3] = [0, 1, 2];
+/// The vector shifts take their amount first.
+const AFTER_SHIFT: [usize; 3] = [1, 0, 2];
+
+const RULES: &[Rule] = &[
+    rule(op::V_ADD_NC_U32, op::V_MUL_U32_U24, op::V_MAD_U32_U24, IN_ORDER),
+    rule(op::V_ADD_NC_U32, op::V_MUL_I32_I24, op::V_MAD_I32_I24, IN_ORDER),
+    rule(op::V_ADD_NC_U32, op::V_LSHLREV_B32, op::V_LSHL_ADD_U32, AFTER_SHIFT),
+    rule(op::V_ADD_NC_U32, op::V_XOR_B32, op::V_XAD_U32, IN_ORDER),
+    rule(op::V_ADD_NC_U32, op::V_ADD_NC_U32, op::V_ADD3_U32, IN_ORDER),
+    rule(op::V_OR_B32, op::V_LSHLREV_B32, op::V_LSHL_OR_B32, AFTER_SHIFT),
+    rule(op::V_OR_B32, op::V_AND_B32, op::V_AND_OR_B32, IN_ORDER),
+    rule(op::V_OR_B32, op::V_OR_B32, op::V_OR3_B32, IN_ORDER),
+    rule(op::V_XOR_B32, op::V_XOR_B32, op::V_XOR3_B32, IN_ORDER),
+    rule(op::V_MIN_U32, op::V_MIN_U32, op::V_MIN3_U32, IN_ORDER),
+    rule(op::V_MIN_I32, op::V_MIN_I32, op::V_MIN3_I32, IN_ORDER),
+    rule(op::V_MIN_F32, op::V_MIN_F32, op::V_MIN3_F32, IN_ORDER),
+    rule(op::V_MAX_U32, op::V_MAX_U32, op::V_MAX3_U32, IN_ORDER),
+    rule(op::V_MAX_I32, op::V_MAX_I32, op::V_MAX3_I32, IN_ORDER),
+    rule(op::V_MAX_F32, op::V_MAX_F32, op::V_MAX3_F32, IN_ORDER),
+    rule(op::V_MIN_U32, op::V_MAX_U32, op::V_MAXMIN_U32, IN_ORDER),
+    rule(op::V_MIN_I32, op::V_MAX_I32, op::V_MAXMIN_I32, IN_ORDER),
+    rule(op::V_MIN_F32, op::V_MAX_F32, op::V_MAXMIN_F32, IN_ORDER),
+    rule(op::V_MAX_U32, op::V_MIN_U32, op::V_MINMAX_U32, IN_ORDER),
+    rule(op::V_MAX_I32, op::V_MIN_I32, op::V_MINMAX_I32, IN_ORDER),
+    rule(op::V_MAX_F32, op::V_MIN_F32, op::V_MINMAX_F32, IN_ORDER),
+];
+
+pub fn combine(function: &mut Function, isa: Isa) {
+    let mut uses = vec![0u32; function.temp_count as usize];
+    function
+        .insts
+        .iter()
+        .flat_map(|inst| function.srcs(inst))
+        .filter_map(|src| src.temp())
+        .for_each(|temp| uses[temp] += 1);
+    let (definitions, is_kept) = (dead::definitions(function), vec![true; function.insts.len()]);
+    let mut combiner = Combiner { function, isa, uses, definitions, is_kept, block_start: 0, at: 0 };
+    for block in 0..combiner.function.blocks.len() {
+        let insts = combiner.function.blocks[block].insts();
+        combiner.block_start = insts.start;
+        for at in insts {
+            combiner.at = at;
+            combiner.visit();
+        }
+    }
+    let is_kept = combiner.is_kept;
+    dead::retain(function, &is_kept);
+}
+
+struct Combiner<'a> {
+    function: &'a mut Function,
+    isa: Isa,
+    uses: Vec<u32>,
+    definitions: Vec<u32>,
+    is_kept: Vec<bool>,
+    block_start: usize,
+    at: usize,
+}
+
+fn is_plain(inst: &Inst) -> bool {
+    inst.attributes.is_empty() && inst.mods == Mods::default()
+}
+
+impl Combiner<'_> {
+    fn visit(&mut self) {
+        let inst = self.function.insts[self.at];
+        if pseudo::is_pseudo(inst.op) {
+            return;
+        }
+        if let (true, &[a, b]) = (is_plain(&inst), self.function.srcs(&inst)) {
+            let (a, b) = (a.bare(), b.bare());
+            let _ = self
+                .special(inst.op, a, b)
+                .or_else(|| self.special_commuted(inst.op, b, a))
+                .or_else(|| self.by_rule(inst.op, a, b));
+        }
+        self.discard_unused_mask();
+    }
+
+    /// The sources of the instruction that defines `operand`, if that is a plain `op` of this block.
+    ///
+    /// Other blocks are out of reach: a scalar that such an instruction reads may have changed since, in a loop.
+    fn made_by<const N: usize>(&self, op: Opcode, operand: Operand) -> Option<[Operand; N]> {
+        let index = self.definitions[operand.temp()?] as usize;
+        let inst = &self.function.insts[index];
+        if inst.op != op || index < self.block_start || !is_plain(inst) {
+            return None;
+        }
+        <[Operand; N]>::try_from(self.function.srcs(inst)).ok().map(|srcs| srcs.map(Operand::bare))
+    }
+
+    fn only_made_for<const N: usize>(&self, op: Opcode, operand: Operand) -> Option<[Operand; N]> {
+        self.made_by(op, operand).filter(|_| self.uses[operand.payload as usize] == 1)
+    }
+
+    /// The sources of a commutative instruction, in both orders.
+    fn either_way(&self, op: Opcode, operand: Operand) -> impl Iterator<Item = [Operand; 2]> + use<> {
+        self.only_made_for(op, operand).into_iter().flat_map(|[a, b]| [[a, b], [b, a]])
+    }
+
+    fn by_rule(&mut self, outer: Opcode, a: Operand, b: Operand) -> Option<()> {
+        RULES.iter().filter(|rule| rule.outer == outer).find_map(|rule| {
+            [(a, b), (b, a)].into_iter().find_map(|(inner, other)| {
+                let [x, y] = self.only_made_for(rule.inner, inner)?;
+                self.replace(rule.joined, &rule.order.map(|position| [x, y, other][position]))
+            })
+        })
+    }
+
+    fn special(&mut self, op: Opcode, a: Operand, b: Operand) -> Option<()> {
+        if op == op::V_LSHLREV_B32 {
+            let [x, y] = self.only_made_for(op::V_ADD_NC_U32, b)?;
+            return self.replace(op::V_ADD_LSHL_U32, &[x, y, a]);
+        }
+        self.special_commuted(op, a, b)
+    }
+
+    /// Patterns of commutative instructions, with the merged operand first.
+    fn special_commuted(&mut self, op: Opcode, inner: Operand, other: Operand) -> Option<()> {
+        match op {
+            op::V_XOR_B32 => self.either_way(op::V_AND_B32, inner).find_map(|[difference, mask]| {
+                let [chosen, _] = self.either_way(op::V_XOR_B32, difference).find(|&[_, rest]| rest == other)?;
+                self.replace(op::V_BFI_B32, &[mask, chosen, other])
+            }),
+            op::V_AND_B32 => {
+                let [mask] = self.only_made_for(op::V_NOT_B32, inner)?;
+                self.replace(op::V_BFI_B32, &[mask, Operand::constant(0), other])
+            }
+            op::V_OR_B32 => {
+                if let Some([mask]) = self.only_made_for(op::V_NOT_B32, inner) {
+                    return self.replace(op::V_BFI_B32, &[mask, other, Operand::constant(u32::MAX)]);
+                }
+                let [mask, zero, rest] = self.only_made_for(op::V_BFI_B32, inner)?;
+                let [_, chosen] = self.either_way(op::V_AND_B32, other).find(|&[same, _]| same == mask)?;
+                (zero.as_constant() == Some(0)).then(|| self.replace(op::V_BFI_B32, &[mask, chosen, rest]))?
+            }
+            op::V_MIN_I32 | op::V_MIN_U32 => {
+                let is_signed = op == op::V_MIN_I32;
+                let [value, least] =
+                    self.only_made_for(if is_signed { op::V_MAX_I32 } else { op::V_MAX_U32 }, inner)?;
+                let [low, high] =
+                    [least.as_constant()?, other.as_constant()?].map(|bound| bound ^ u32::from(is_signed) << 31);
+                (low <= high).then(|| {
+                    self.replace(if is_signed { op::V_MED3_I32 } else { op::V_MED3_U32 }, &[value, least, other])
+                })?
+            }
+            op::V_ADD_NC_U32 => {
+                let [counted, zero] = self.only_made_for(op::V_BCNT_U32_B32, inner)?;
+                (zero.as_constant() == Some(0)).then(|| self.replace(op::V_BCNT_U32_B32, &[counted, other]))?
+            }
+            op::S_AND_B32 | op::S_OR_B32 => {
+                let inverse =
+                    self.only_made_for(op::S_XOR_B32, inner).filter(|[_, ones]| ones.as_constant() == Some(u32::MAX));
+                let inverse = inverse
+                    .map(|[value, _]| value)
+                    .or(self.only_made_for(op::S_NOT_B32, inner).map(|[value]| value))?;
+                self.replace(
+                    if op == op::S_AND_B32 { op::S_AND_NOT1_B32 } else { op::S_OR_NOT1_B32 },
+                    &[other, inverse],
+                )
+            }
+            op::S_ADD_I32 => {
+                const SCALED: [Opcode; 4] =
+                    [op::S_LSHL1_ADD_U32, op::S_LSHL2_ADD_U32, op::S_LSHL3_ADD_U32, op::S_LSHL4_ADD_U32];
+                let [value, amount] = self.only_made_for(op::S_LSHL_B32, inner)?;
+                self.replace(*SCALED.get(amount.as_constant()?.wrapping_sub(1) as usize)?, &[value, other])
+            }
+            _ => None,
+        }
+    }
+
+    /// Gives the current instruction a new opcode and sources, if they are legal.
+    fn replace(&mut self, op: Opcode, srcs: &[Operand]) -> Option<()> {
+        let old = self.function.insts[self.at];
+        let is_legal = match self.isa.facts(op)?.unit() {
+            amdc_isa::Unit::Salu => srcs.iter().filter(|src| src.kind == Kind::Constant).count() < 2,
+            _ => is_legal(self.isa, op, &srcs.iter().map(|&src| src.into()).collect::<SmallVec<[Src; 3]>>()),
+        };
+        // A fixed register may have changed since the inner instruction read it.
+        let was_read_here = |src: &Operand| self.function.srcs(&old).contains(src);
+        if !is_legal || srcs.iter().any(|src| src.kind == Kind::Fixed && !was_read_here(src)) {
+            return None;
+        }
+        let def = self.function.defs(&old)[0];
+        self.function.insts[self.at] = Inst::from_dwords(op, &mut self.function.operands, &[def], srcs);
+        srcs.iter().filter_map(|src| src.temp()).for_each(|temp| self.uses[temp] += 1);
+        self.release_sources(old);
+        Some(())
+    }
+
+    /// Drops the merged instructions. Selection never reads the SCC of those that the patterns merge.
+    fn release_sources(&mut self, inst: Inst) {
+        for index in inst.srcs() {
+            let Some(temp) = self.function.operands[index].temp() else { continue };
+            self.uses[temp] -= 1;
+            if self.uses[temp] == 0 {
+                let producer = self.definitions[temp] as usize;
+                self.is_kept[producer] = false;
+                self.release_sources(self.function.insts[producer]);
+            }
+        }
+    }
+
+    /// A carry or flag that nothing reads needs no register, where the null register exists.
+    fn discard_unused_mask(&mut self) {
+        let inst = self.function.insts[self.at];
+        if inst.defs().len() > 1
+            && self.isa.generation() >= Generation::Gfx10
+            && inst.op.info().def(1).ty == Type::LaneMask
+        {
+            let width = usize::from(self.isa.wave.mask_dwords());
+            let mask = &mut self.function.operands[inst.defs().end - width..inst.defs().end];
+            if mask.iter().all(|dword| self.uses[dword.payload as usize] == 0) {
+                mask.iter_mut().for_each(|dword| *dword = Operand::fixed(Register::NULL).with_width(dword.width()));
+            }
+        }
+    }
+}

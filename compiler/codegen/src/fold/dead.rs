@@ -1,0 +1,65 @@
+//! Removes the instructions that no effect depends on, through temporaries or through SCC.
+
+use amdc_isa::{Flags, Opcode};
+use amdc_machine::{Attributes, Function, pseudo};
+
+pub fn reads_scc(op: Opcode) -> bool {
+    if pseudo::is_pseudo(op) { op == pseudo::BRANCH } else { op.info().is(Flags::READS_SCC) }
+}
+
+pub fn writes_scc(op: Opcode) -> bool {
+    match op {
+        pseudo::SYMBOL_ADDRESS | pseudo::CALL | pseudo::INLINE_ASM | pseudo::SPLIT => true,
+        _ => !pseudo::is_pseudo(op) && op.info().is(Flags::WRITES_SCC),
+    }
+}
+
+/// The instruction that defines each temporary.
+pub fn definitions(function: &Function) -> Vec<u32> {
+    let mut definitions = vec![u32::MAX; function.temp_count as usize];
+    for (index, inst) in (0..).zip(&function.insts) {
+        function.defs(inst).iter().filter_map(|def| def.temp()).for_each(|temp| definitions[temp] = index);
+    }
+    definitions
+}
+
+/// The instructions whose results the one at `index` reads.
+pub fn producers(function: &Function, definitions: &[u32], index: usize, mut visit: impl FnMut(usize)) {
+    let inst = &function.insts[index];
+    function.srcs(inst).iter().filter_map(|src| src.temp()).for_each(|temp| visit(definitions[temp] as usize));
+    if reads_scc(inst.op) {
+        function.insts[..index].iter().rposition(|earlier| writes_scc(earlier.op)).into_iter().for_each(visit);
+    }
+}
+
+pub fn remove_dead_code(function: &mut Function) {
+    let definitions = definitions(function);
+    let (mut is_live, mut pending) = (vec![false; function.insts.len()], Vec::new());
+    for index in (0..function.insts.len()).rev() {
+        is_live[index] |= function.insts[index].is(Attributes::EFFECT);
+        let mut next = is_live[index].then_some(index);
+        // The sweep will come to earlier instructions by itself. Only a back edge leads to a later one.
+        while let Some(user) = next {
+            producers(function, &definitions, user, |producer| {
+                if !std::mem::replace(&mut is_live[producer], true) && producer > index {
+                    pending.push(producer);
+                }
+            });
+            next = pending.pop();
+        }
+    }
+    retain(function, &is_live);
+}
+
+pub fn retain(function: &mut Function, is_kept: &[bool]) {
+    let mut kept = 0;
+    for block in &mut function.blocks {
+        let start = kept as u32;
+        for index in block.insts().filter(|&index| is_kept[index]) {
+            function.insts[kept] = function.insts[index];
+            kept += 1;
+        }
+        (block.start, block.end) = (start, kept as u32);
+    }
+    function.insts.truncate(kept);
+}

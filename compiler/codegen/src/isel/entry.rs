@@ -1,0 +1,334 @@
+//! What a function finds when it starts: the hardware's inputs or its caller's, and its frame.
+
+use amdc_ir::{AddressSpace, Convention, Inputs as Wanted, Legal, Op, Os, SymbolPlace, Value};
+use amdc_isa::{Operand as Register, op};
+use amdc_machine::{Attributes, EntrySetup, Frame, Function, Inst, Kind, Operand, abi, pseudo};
+use amdc_target::{IselTraits, Scratch};
+
+use super::builder::Dwords;
+use super::call::{Location, assign_arguments};
+use super::{Selected, Selector, unsupported};
+use crate::operands::Src;
+
+/// A lane's stack may have this many bytes, which every target can address.
+const MAX_FRAME_BYTES: u64 = 131_056;
+
+const WORKITEM_IDS: [Wanted; 3] = [Wanted::WORKITEM_ID_X, Wanted::WORKITEM_ID_Y, Wanted::WORKITEM_ID_Z];
+const WORKGROUP_IDS: [Wanted; 3] = [Wanted::WORKGROUP_ID_X, Wanted::WORKGROUP_ID_Y, Wanted::WORKGROUP_ID_Z];
+pub const ANY_WORKITEM_ID: Wanted = Wanted::WORKITEM_ID_X.union(Wanted::WORKITEM_ID_Y).union(Wanted::WORKITEM_ID_Z);
+
+#[derive(Default)]
+pub struct Inputs {
+    /// The results of `ENTRY`, as they are gathered.
+    pinned: Vec<Operand>,
+    scalars: Vec<(Wanted, Src)>,
+    /// One register with all the work-item ids, or one for each.
+    workitem_ids: Dwords,
+    are_ids_packed: bool,
+    params: Vec<Location>,
+    param_values: Vec<Operand>,
+    slot_offsets: Vec<u32>,
+    pub return_address: Dwords,
+}
+
+pub fn empty_function(legal: &Legal, traits: &IselTraits) -> Function {
+    let (body, attributes) = (&legal.body, &legal.body.tables.attributes);
+    let has = |op| body.insts().iter().any(|inst| inst.op == op);
+    // All the waves of a work-group must fit on its four SIMDs at once.
+    let waves_per_group = legal.context.max_workgroup_size.div_ceil(traits.isa.wave.lanes());
+    let (least, most) = attributes.waves_per_eu.unwrap_or((1, 0));
+    let clamp = |number: u32| number.min(u16::MAX.into()) as u16;
+    Function {
+        convention: body.tables.signature.convention,
+        wave: traits.isa.wave,
+        insts: Vec::with_capacity(body.insts().len() * 5 / 4),
+        operands: Vec::with_capacity(body.insts().len() * 4),
+        blocks: Vec::with_capacity(body.block_count() * 2),
+        temp_count: 1,
+        frame: Frame {
+            has_calls: has(Op::Call),
+            has_dynamic_alloca: has(Op::DynamicAlloca) || has(Op::StackSave),
+            ..Frame::default()
+        },
+        entry: None,
+        inline_asm: body.tables.inline_asm.clone(),
+        waves: (clamp(least.max(waves_per_group.div_ceil(4))), clamp(if most == 0 { u32::MAX } else { most })),
+        max_registers: (
+            clamp(attributes.max_vgprs.unwrap_or(u32::MAX)),
+            clamp(attributes.max_sgprs.unwrap_or(u32::MAX)),
+        ),
+        allocation: None,
+    }
+}
+
+impl Selector<'_> {
+    pub(super) fn enter(&mut self) -> Selected {
+        let stack_arguments = match self.b.function.convention {
+            Convention::Kernel => self.enter_kernel().map(|()| 0)?,
+            Convention::C | Convention::Gfx => self.enter_callee(),
+            other => return unsupported(format_args!("the calling convention {other:?}")),
+        };
+        let pinned = std::mem::take(&mut self.inputs.pinned);
+        let mut entry = Inst::from_dwords(pseudo::ENTRY, &mut self.b.function.operands, &pinned, &[]);
+        self.b.function.insts.push(*entry.mark(Attributes::EFFECT | Attributes::BARRIER));
+        self.lay_out_frame(stack_arguments)?;
+        self.reset_m0();
+        Ok(())
+    }
+
+    /// On the targets that clamp LDS addresses to `m0`, lifts the clamp.
+    pub(super) fn reset_m0(&mut self) {
+        let uses_lds = |inst: &amdc_ir::Inst| inst.op.has_access() && inst.access().space == AddressSpace::Local;
+        if self.traits.lds_needs_m0 && *self.uses_lds.get_or_insert_with(|| self.body.insts().iter().any(uses_lds)) {
+            self.b.set_fixed(op::S_MOV_B32, Operand::fixed(Register::M0).into(), &[u32::MAX.into()]);
+        }
+    }
+
+    fn arrives_in(&mut self, first: Register, dwords: usize) -> Dwords {
+        let temps = self.b.temps(if first.is_vgpr() { Kind::Vgpr } else { Kind::Sgpr }, dwords);
+        let pin = |(index, temp): (u16, &Operand)| {
+            temp.pinned(first.offset(index)).with_width(if index == 0 { dwords } else { 0 })
+        };
+        self.inputs.pinned.extend((0..).zip(&temps).map(pin));
+        temps
+    }
+
+    fn receive_scalar(&mut self, input: Wanted, next: &mut u16, dwords: usize) {
+        let temps = self.arrives_in(Register::sgpr(*next), dwords);
+        self.inputs.scalars.push((input, Src::of(&temps)));
+        *next += dwords as u16;
+    }
+
+    fn wanted_inputs(&self) -> Wanted {
+        let own = self.body.insts().iter().fold(Wanted::empty(), |inputs, inst| inputs | Wanted::read_by(inst));
+        let mut wanted = own | self.legal.context.callee_inputs | self.legal.inputs & Wanted::IMPLICIT_ARG_PTR;
+        if wanted.contains(Wanted::APERTURES) && !self.traits.has_aperture_registers {
+            wanted |= Wanted::IMPLICIT_ARG_PTR;
+        }
+        wanted
+    }
+
+    fn enter_kernel(&mut self) -> Selected {
+        let (traits, frame, mut wanted) = (self.traits, self.b.function.frame, self.wanted_inputs());
+        wanted.set(Wanted::KERNARG_PTR, wanted.intersects(Wanted::KERNARG_PTR | Wanted::IMPLICIT_ARG_PTR));
+        let has_buffer = traits.scratch == Scratch::Buffer;
+        let is_given_buffer = has_buffer && matches!(self.legal.context.os, Os::Hsa | Os::Mesa);
+        let may_cast_stack = frame.has_calls || wanted.contains(Wanted::APERTURES);
+        let has_stack = frame.moves_stack_pointer() || !self.body.tables.stack_slots.is_empty();
+        let flat_scratch_init = is_given_buffer && may_cast_stack && has_stack && traits.isa.has(op::FLAT_LOAD_B32);
+
+        let mut next = if is_given_buffer { 4 } else { 0 };
+        for input in [Wanted::DISPATCH_PTR, Wanted::QUEUE_PTR, Wanted::KERNARG_PTR, Wanted::DISPATCH_ID] {
+            if wanted.contains(input) {
+                self.receive_scalar(input, &mut next, 2);
+            }
+        }
+        self.b.function.frame.setup.flat_scratch_init = flat_scratch_init.then_some(next);
+        next += 2 * u16::from(flat_scratch_init);
+        let group_ids = WORKGROUP_IDS.into_iter().filter(|&id| wanted.contains(id) && !traits.has_architected_sgprs);
+        if traits.has_user_sgpr_init_bug {
+            next = next.max(16 - group_ids.clone().count() as u16);
+        }
+        let user_sgprs = next as u8;
+        group_ids.for_each(|id| self.receive_scalar(id, &mut next, 1));
+        if has_buffer {
+            self.b.function.frame.setup.wave_offset = Some(next);
+            self.b.function.frame.descriptor = Some(if is_given_buffer { 0 } else { (next + 1).next_multiple_of(4) });
+        }
+
+        let dimensions = WORKITEM_IDS.iter().rposition(|&id| wanted.contains(id)).map_or(0, |last| last + 1);
+        self.inputs.are_ids_packed = traits.has_packed_workitem_ids && dimensions > 1;
+        for index in 0..if traits.has_packed_workitem_ids { dimensions.min(1) } else { dimensions } {
+            let id = self.arrives_in(Register::vgpr(index as u16), 1);
+            self.inputs.workitem_ids.extend(id);
+        }
+        // The fields of the other dimensions are only zero if the group has one dimension.
+        let is_flat_group = self.body.tables.attributes.required_workgroup_size.is_some_and(|[_, y, z]| y * z == 1);
+        self.inputs.are_ids_packed |= traits.has_packed_workitem_ids && !is_flat_group;
+        self.b.function.entry = Some(EntrySetup {
+            inputs: wanted,
+            private_segment_buffer: is_given_buffer,
+            flat_scratch_init,
+            user_sgprs,
+            float_mode: self.body.tables.attributes.float_mode,
+            ..EntrySetup::default()
+        });
+        Ok(())
+    }
+
+    /// Returns the bytes of arguments on the stack.
+    fn enter_callee(&mut self) -> u32 {
+        let (signature, wanted) = (&self.body.tables.signature, self.wanted_inputs());
+        self.b.function.frame.descriptor = (self.traits.scratch == Scratch::Buffer).then_some(0);
+        self.inputs.return_address = self.arrives_in(abi::RETURN_ADDRESS, 2);
+        if signature.convention == Convention::C {
+            for (input, mut first, dwords) in self.passed_inputs(wanted) {
+                self.receive_scalar(input, &mut first, dwords);
+            }
+            if wanted.intersects(ANY_WORKITEM_ID) {
+                (self.inputs.workitem_ids, self.inputs.are_ids_packed) = (self.arrives_in(abi::WORKITEM_IDS, 1), true);
+            }
+        }
+        let (locations, stack_bytes) = assign_arguments(signature, self.traits);
+        for &location in &locations {
+            let value = if let Location::Register(register) = location {
+                self.arrives_in(register, 1)[0]
+            } else {
+                Operand::NONE
+            };
+            self.inputs.param_values.push(value);
+        }
+        self.inputs.params = locations;
+        stack_bytes
+    }
+
+    /// Those of the wanted inputs that callers pass in SGPRs.
+    pub(super) fn passed_inputs(&self, wanted: Wanted) -> impl Iterator<Item = (Wanted, u16, usize)> + use<> {
+        let is_architected = self.traits.has_architected_sgprs;
+        let is_passed = move |input| wanted.contains(input) && !(is_architected && WORKGROUP_IDS.contains(&input));
+        abi::SCALAR_INPUTS.into_iter().filter(move |&(input, ..)| is_passed(input))
+    }
+
+    fn lay_out_frame(&mut self, stack_arguments: u32) -> Selected {
+        let slots = &self.body.tables.stack_slots;
+        self.inputs.slot_offsets = vec![0; slots.len()];
+        let mut end = u64::from(stack_arguments);
+        for inst in self.body.insts().iter().take_while(|inst| inst.op.effect() == amdc_ir::Effect::Pure) {
+            if inst.op == Op::StackSlot {
+                let slot = slots[inst.imm as usize];
+                let slack = if self.is_realigned(slot.align) { slot.align } else { 0 };
+                end = end.next_multiple_of((slot.align - slack).max(1).into());
+                self.inputs.slot_offsets[inst.imm as usize] = end as u32;
+                end += u64::from(slot.bytes) + u64::from(slack);
+            }
+        }
+        if end > MAX_FRAME_BYTES {
+            let message = format!("the stack frame has {end} bytes, and the limit is {MAX_FRAME_BYTES}");
+            return Err(amdc_ir::Diagnostic::too_large(message));
+        }
+        self.b.function.frame.bytes = (end as u32).next_multiple_of(4);
+        Ok(())
+    }
+
+    /// A callee's frame is only as aligned as the stack, so a slot that needs more finds its place as it runs.
+    fn is_realigned(&self, align: u32) -> bool {
+        align > abi::STACK_ALIGN && !self.b.function.convention.is_entry()
+    }
+
+    /// The place in the frame of a value that is a stack slot's address.
+    pub(super) fn slot_offset(&self, value: Value) -> Option<u32> {
+        let inst = self.body.inst(value);
+        let is_fixed =
+            inst.op == Op::StackSlot && !self.is_realigned(self.body.tables.stack_slots[inst.imm as usize].align);
+        is_fixed.then(|| self.inputs.slot_offsets[inst.imm as usize])
+    }
+
+    /// Nothing if the value is not one that the function is given.
+    pub(super) fn input(&mut self, value: Value) -> Selected<Option<Src>> {
+        let inst = self.body.inst(value);
+        Ok(Some(match inst.op {
+            Op::Param => self.parameter(inst.imm as usize),
+            Op::StackSlot => self.slot_address(inst.imm as usize),
+            Op::GlobalAddr => self.symbol_address(inst.imm as usize),
+            Op::WorkItemId => self.workitem_id(inst.imm as usize)?,
+            Op::Aperture => self.aperture(AddressSpace::from_number(inst.imm as u32))?,
+            Op::WorkgroupId if self.traits.has_architected_sgprs => {
+                let [x, yz] = [9, 7].map(|index| Src::from(Operand::fixed(Register::ttmp(index))));
+                match inst.imm {
+                    0 => self.b.salu(op::S_MOV_B32, &[x]),
+                    1 => self.b.salu(op::S_AND_B32, &[yz, 0xffff.into()]),
+                    _ => self.b.salu(op::S_LSHR_B32, &[yz, 16.into()]),
+                }
+            }
+            _ if !Wanted::read_by(inst).is_empty() => self.scalar_input(Wanted::read_by(inst))?,
+            _ => return Ok(None),
+        }))
+    }
+
+    pub(super) fn scalar_input(&mut self, wanted: Wanted) -> Selected<Src> {
+        let signature = &self.body.tables.signature;
+        if wanted == Wanted::IMPLICIT_ARG_PTR && signature.convention == Convention::Kernel {
+            let segment = self.scalar_input(Wanted::KERNARG_PTR)?;
+            return Ok(
+                self.offset_base(segment, self.legal.context.os.hidden_arguments_start(signature.kernarg_bytes) as i32)
+            );
+        }
+        match self.inputs.scalars.iter().find(|(input, _)| *input == wanted) {
+            Some(&(_, value)) => Ok(value),
+            None => unsupported(format_args!("the input {wanted:?} in this calling convention")),
+        }
+    }
+
+    fn parameter(&mut self, index: usize) -> Src {
+        match self.inputs.params[index] {
+            Location::Register(_) => self.inputs.param_values[index].into(),
+            Location::Copied(offset) => self.frame_address(offset),
+            Location::Stack(offset) => {
+                let address = self.stack_address(self.frame_register(), offset);
+                let loaded = self.load_from(&address, 4);
+                self.mark_private();
+                Src::of(&loaded)
+            }
+        }
+    }
+
+    fn slot_address(&mut self, slot: usize) -> Src {
+        let (offset, align) = (self.inputs.slot_offsets[slot], self.body.tables.stack_slots[slot].align);
+        if !self.is_realigned(align) {
+            return self.frame_address(offset);
+        }
+        let past = self.frame_address(offset + align - 1);
+        self.b.salu(op::S_AND_B32, &[past, align.wrapping_neg().into()])
+    }
+
+    fn symbol_address(&mut self, symbol: usize) -> Src {
+        let is_indirect = self.legal.context.symbols[symbol] == SymbolPlace::Indirect;
+        let near = self.b.temps(Kind::Sgpr, 2);
+        self.b.push(pseudo::SYMBOL_ADDRESS, &[&near], &[]).imm(symbol as i32).mods.neg = is_indirect.into();
+        if !is_indirect {
+            return Src::of(&near);
+        }
+        let address = self.b.temps(Kind::Sgpr, 2);
+        self.b.push(op::S_LOAD_B64, &[&address], &[&near, &[]]).mark(Attributes::INVARIANT);
+        Src::of(&address)
+    }
+
+    fn workitem_id(&mut self, dimension: usize) -> Selected<Src> {
+        let ids = &self.inputs.workitem_ids;
+        Ok(match (ids.first().copied(), dimension) {
+            (None, _) => return unsupported("a work-item id in this calling convention"),
+            _ if !self.inputs.are_ids_packed => ids[dimension].into(),
+            (Some(packed), 0) => self.b.valu(op::V_AND_B32, &[0x3ff.into(), packed.into()]),
+            (Some(packed), _) => {
+                self.b.valu(op::V_BFE_U32, &[packed.into(), (10 * dimension as u32).into(), 10.into()])
+            }
+        })
+    }
+
+    /// The work-item ids as a callee takes them.
+    pub(super) fn packed_workitem_ids(&mut self) -> Operand {
+        let ids = self.inputs.workitem_ids.clone();
+        let first = ids.first().copied().unwrap_or(Operand::undefined(Kind::Vgpr));
+        let pack = |packed: Src, (dimension, &id): (u32, &Operand)| {
+            let field = self.shift(Op::Shl, id.into(), (10 * dimension).into());
+            self.b.valu(op::V_OR_B32, &[packed, field])
+        };
+        (0..).zip(&ids).skip(1).fold(first.into(), pack).low()
+    }
+
+    fn aperture(&mut self, space: AddressSpace) -> Selected<Src> {
+        let is_local = space == AddressSpace::Local;
+        if self.traits.has_aperture_registers {
+            let base = Operand::fixed(if is_local { Register::SHARED_BASE } else { Register::PRIVATE_BASE });
+            return Ok(self.b.salu(op::S_MOV_B64, &[Src::pair(base, base)]).high().into());
+        }
+        if !self.traits.isa.has(op::FLAT_LOAD_B32) {
+            return unsupported("a flat address on this target");
+        }
+        let hidden = self.scalar_input(Wanted::IMPLICIT_ARG_PTR)?;
+        let (result, offset) =
+            (self.b.function.new_temp(Kind::Sgpr), self.b.sgpr(Operand::constant(if is_local { 196 } else { 192 })));
+        self.b.push(op::S_LOAD_B32, &[&[result]], &[&hidden, &[offset]]).mark(Attributes::INVARIANT);
+        Ok(result.into())
+    }
+}

@@ -1,0 +1,137 @@
+//! Operations on the wave as a whole: moving data between lanes, barriers and traps.
+
+use amdc_ir::{Op, Value};
+use amdc_isa::{Mod, Opcode, Operand as Register, op};
+use amdc_machine::pseudo::{self, WaitFor};
+use amdc_machine::{Attributes, Kind, Operand};
+
+use super::{Selected, Selector, unsupported};
+use crate::operands::{MaskOp, Src};
+
+impl Selector<'_> {
+    pub(super) fn wave_operation(&mut self, value: Value) -> Selected<Src> {
+        use Op::*;
+        let (inst, args) = (self.body.inst(value), self.body.args(value));
+        let dword = |position: usize| self.src(args[position]).low();
+        let constant = |position: usize| self.body.inst(args[position]).imm as u32;
+        Ok(match inst.op {
+            PerLane => self.src(args[0]).map(|dword| {
+                // Whole-wave code would otherwise reach through, and compute the value again for lanes that have left.
+                if dword.is_vector() && !self.has_whole_wave_code {
+                    return dword;
+                }
+                let copy = self.b.copy(dword, Kind::Vgpr);
+                self.b.last().mark(Attributes::EXACT);
+                copy
+            }),
+            ReadFirstLane => self.b.scalar(dword(0)).into(),
+            ReadLane if !dword(0).is_vector() => dword(0).into(),
+            ReadLane => self.b.valu(op::V_READLANE_B32, &[dword(0).into(), self.lane_number(args[1])]),
+            WriteLane => self.write_lane(value),
+            Ballot => {
+                let lanes = self.b.mask_op(MaskOp::AND, &[self.src(args[0]), self.b.exec()]);
+                self.b.last().mark(Attributes::EXACT);
+                lanes
+            }
+            InverseBallot => self.src(args[0]).map(|dword| self.b.scalar(dword)),
+            SetInactive if dword(1).is_undefined() && !dword(0).is_vector() => dword(0).into(),
+            SetInactive => self.mode_marker(pseudo::SET_INACTIVE, &[dword(0), dword(1)]),
+            StrictWwm => self.mode_marker(pseudo::STRICT_WWM, &[dword(0)]),
+            UpdateDpp | MovDpp => {
+                let first = usize::from(inst.op == UpdateDpp);
+                let [control, rows, banks, bound] = [1, 2, 3, 4].map(|position| constant(first + position));
+                let detail = [control as u8, (control >> 8) as u8, rows as u8 & 15, banks as u8 & 15];
+                let result = self.dpp_move(dword(first), dword(0), Attributes::DPP16, detail);
+                self.b.last().mods.set(if bound != 0 { Mod::BOUND_CTRL } else { Mod::empty() });
+                result
+            }
+            MovDpp8 => self.dpp_move(dword(0), dword(0), Attributes::DPP8, (constant(1) & 0xff_ffff).to_le_bytes()),
+            Permlane16 | PermlaneX16 => {
+                let op_sel = (constant(4) | constant(5) << 1) as u8;
+                let op = if inst.op == Permlane16 { op::V_PERMLANE16_B32 } else { op::V_PERMLANEX16_B32 };
+                let result = self.b.valu(op, &[dword(1), dword(2), dword(3), dword(0)].map(Src::from));
+                self.b.last().mods.op_sel = op_sel;
+                result
+            }
+            Permlane64 => self.b.valu(op::V_PERMLANE64_B32, &[dword(0).into()]),
+            DsSwizzle => self.lds_shuffle(op::DS_SWIZZLE_B32, &[dword(0)], constant(1) & 0xffff),
+            DsPermute => self.lds_shuffle(op::DS_PERMUTE_B32, &[dword(0), dword(1)], 0),
+            DsBpermute => self.lds_shuffle(op::DS_BPERMUTE_B32, &[dword(0), dword(1)], 0),
+            DynamicAlloca | StackSave | StackRestore => self.stack_operation(value)?,
+            Barrier => self.barrier(),
+            WaveBarrier => self.plain_effect(pseudo::MARKER, 0),
+            Trap if self.legal.context.os == amdc_ir::Os::Hsa => self.plain_effect(op::S_TRAP, 2),
+            Trap => self.plain_effect(op::S_ENDPGM, 0),
+            DebugTrap => self.plain_effect(op::S_TRAP, 3),
+            op => {
+                return unsupported(format_args!(
+                    "`{}` on `{}`",
+                    op.name(),
+                    self.body.ty(*args.first().unwrap_or(&value))
+                ));
+            }
+        })
+    }
+
+    fn plain_effect(&mut self, op: Opcode, imm: i32) -> Src {
+        self.b.effect(op, &[]).imm(imm);
+        Src::NONE
+    }
+
+    fn lane_number(&self, lane: Value) -> Src {
+        let lanes = self.traits.isa.wave.lanes();
+        self.body.constant(lane).map_or(self.src(lane), |lane| (lane as u32 % lanes).into())
+    }
+
+    fn write_lane(&mut self, value: Value) -> Src {
+        let ([written, _, old], lane) = (self.srcs(value), self.lane_number(self.body.args(value)[1]));
+        if self.traits.isa.constant_bus_limit(op::V_WRITELANE_B32) > 1 || lane.as_constant().is_some() {
+            return self.b.valu(op::V_WRITELANE_B32, &[written, lane, old]);
+        }
+        // `m0` does not count against the one scalar operand.
+        let m0 = Operand::fixed(Register::M0);
+        let (written, old, result) =
+            (self.b.sgpr(written.low()), self.b.vgpr(old.low()), self.b.function.new_temp(Kind::Vgpr));
+        self.b.set_fixed(op::S_MOV_B32, m0.into(), &[lane]);
+        self.b.push(op::V_WRITELANE_B32, &[&[result]], &[&[written], &[m0], &[old]]).mark(Attributes::TIED);
+        self.reset_m0();
+        result.into()
+    }
+
+    /// The sources may be of any kind, constants included; `wqm` moves them where it needs them.
+    fn mode_marker(&mut self, op: Opcode, srcs: &[Operand]) -> Src {
+        let is_scalar = op == pseudo::STRICT_WWM && !srcs[0].is_vector();
+        let result = self.b.function.new_temp(if is_scalar { Kind::Sgpr } else { Kind::Vgpr });
+        let inst = amdc_machine::Inst::from_dwords(op, &mut self.b.function.operands, &[result], srcs);
+        self.b.function.insts.push(inst);
+        result.into()
+    }
+
+    fn dpp_move(&mut self, source: Operand, old: Operand, form: Attributes, detail: [u8; 4]) -> Src {
+        let (source, old, result) = (self.b.vgpr(source), self.b.vgpr(old), self.b.function.new_temp(Kind::Vgpr));
+        self.b.push(op::V_MOV_B32, &[&[result]], &[&[source], &[old]]).mark(form | Attributes::TIED).mods.detail =
+            detail;
+        result.into()
+    }
+
+    fn lds_shuffle(&mut self, op: Opcode, srcs: &[Operand], offset: u32) -> Src {
+        let (srcs, result) = (self.b.vgprs(srcs), self.b.function.new_temp(Kind::Vgpr));
+        self.b.push(op, &[&[result]], &[&srcs[..1], &srcs[1..]]).imm(offset as i32).mark(Attributes::INVARIANT);
+        result.into()
+    }
+
+    fn barrier(&mut self) -> Src {
+        // A work-group of one wave is always together.
+        if self.legal.context.max_workgroup_size <= self.traits.isa.wave.lanes() {
+            return self.plain_effect(pseudo::MARKER, 0);
+        }
+        if !self.traits.barrier_needs_no_wait {
+            self.wait_for(WaitFor::all());
+        }
+        if self.traits.isa.has(op::S_BARRIER) && !self.traits.isa.has(op::S_BARRIER_SIGNAL) {
+            return self.plain_effect(op::S_BARRIER, 0);
+        }
+        self.b.effect(op::S_BARRIER_SIGNAL, &[&[Operand::constant(u32::MAX)]]);
+        self.plain_effect(op::S_BARRIER_WAIT, 0xffff)
+    }
+}

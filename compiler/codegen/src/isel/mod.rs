@@ -1,0 +1,167 @@
+//! Chooses machine instructions for legal IR.
+//!
+//! Needs: the form that [`Legal`] describes. Promises: SSA, with every operand legal where it stands.
+//!
+//! Uniform values stay in the scalar unit as long as it has the operation. A boolean is always a lane mask, right in
+//! the active lanes; a uniform comparison is made again wherever SCC is wanted. Selection looks through to an
+//! operand's operands freely, and leaves what that makes dead to `fold`.
+
+mod address;
+mod builder;
+mod call;
+mod control;
+mod entry;
+mod float;
+mod integer;
+mod lanes;
+mod memory;
+mod memory_model;
+
+use amdc_ir::{Body, Diagnostic, Legal, Op, Type, Value};
+use amdc_machine::{Function, Kind, Operand};
+use amdc_target::IselTraits;
+use rustc_hash::FxHashMap;
+
+use self::builder::{Builder, Dwords};
+use crate::operands::Src;
+
+type Selected<T = ()> = Result<T, Diagnostic>;
+
+pub fn select(legal: &Legal, traits: &IselTraits) -> Selected<Function> {
+    let body = &legal.body;
+    let mut selector = Selector {
+        legal,
+        body,
+        traits,
+        b: Builder::new(entry::empty_function(legal, traits), traits.isa),
+        starts: Vec::with_capacity(body.insts().len() + 1),
+        dwords: Vec::with_capacity(body.insts().len() * 2),
+        uses: body.use_counts(),
+        block_start: Value(0),
+        results: FxHashMap::default(),
+        offset_bases: FxHashMap::default(),
+        narrow_loads: FxHashMap::default(),
+        inputs: entry::Inputs::default(),
+        flow: control::Flow::new(legal),
+        uses_lds: None,
+        has_whole_wave_code: body.insts().iter().any(|inst| matches!(inst.op, Op::StrictWwm | Op::SetInactive)),
+    };
+    selector.starts.push(0);
+    for block in body.blocks() {
+        selector.begin_block(block);
+        if block == amdc_ir::Block::ENTRY {
+            selector.enter()?;
+        }
+        for value in body.values_in(block) {
+            selector.select_value(block, value).map_err(|error| error.at(body.origin(value)))?;
+        }
+    }
+    Ok(selector.b.function)
+}
+
+struct Selector<'a> {
+    legal: &'a Legal,
+    body: &'a Body,
+    traits: &'a IselTraits,
+    b: Builder,
+    /// Where each value's dwords start. Values are selected in order, so the next entry says where they end.
+    starts: Vec<u32>,
+    dwords: Vec<Operand>,
+    uses: Vec<u32>,
+    block_start: Value,
+    /// What an instruction's `result`s take their values from.
+    results: FxHashMap<Value, Dwords>,
+    /// The block's sums of an address and an offset that is too large for an instruction.
+    offset_bases: FxHashMap<(Src, i32), Src>,
+    /// The instruction of each load of less than a dword.
+    narrow_loads: FxHashMap<Value, usize>,
+    inputs: entry::Inputs,
+    flow: control::Flow,
+    uses_lds: Option<bool>,
+    has_whole_wave_code: bool,
+}
+
+impl Selector<'_> {
+    fn select_value(&mut self, block: amdc_ir::Block, value: Value) -> Selected {
+        use Op::*;
+        let (inst, args) = (self.body.inst(value), self.body.args(value));
+        let dwords: Dwords = match inst.op {
+            BuildVector | Merge => args.iter().flat_map(|&arg| self.dwords_of(arg).iter().copied()).collect(),
+            Load | LoadPair => self.load(value)?,
+            AtomicRmw | CmpXchg => self.atomic(value)?,
+            Store | StorePair => self.store(value).map(|()| Dwords::new())?,
+            Call => self.call(value).map(|()| Dwords::new())?,
+            Jump | Branch | Return | Unreachable => self.end_block(block).map(|()| Dwords::new())?,
+            _ => {
+                let result = self.select_small(value)?;
+                self.dwords.extend(result.iter().filter(|dword| !dword.is_none()));
+                Dwords::new()
+            }
+        };
+        self.dwords.extend_from_slice(&dwords);
+        self.starts.push(self.dwords.len() as u32);
+        match self.b.missing {
+            Some(op) => Err(Diagnostic::unsupported(format!(
+                "`{}` needs `{}`, which the target lacks",
+                inst.op.name(),
+                op.name()
+            ))),
+            None => Ok(()),
+        }
+    }
+
+    /// An instruction whose result has at most two dwords.
+    fn select_small(&mut self, value: Value) -> Selected<Src> {
+        use Op::*;
+        let (inst, args, wave) = (self.body.inst(value), self.body.args(value), self.traits.isa.wave);
+        Ok(match inst.op {
+            Const | Undef if inst.ty == Type::S1 => Src::constant_mask(inst.imm != 0, wave),
+            Const if inst.ty == Type::S64 => Src::constant64(inst.imm),
+            Const => (inst.imm as u32).into(),
+            Undef => Src::of(&[Operand::undefined(Kind::Vgpr); 2][..inst.ty.dwords() as usize]),
+            Phi => self.phi(value),
+            Dword => self.dwords_of(args[0])[inst.imm as usize].into(),
+            Trunc | AnyExt | Bitcast => self.src(args[0]),
+            Result if inst.ty == Type::S1 => Src::of(&self.results[&args[0]]),
+            Result => self.results[&args[0]][inst.imm as usize].into(),
+            Fence => {
+                self.fence(inst.access());
+                Src::NONE
+            }
+            _ => match self.integer(value).or_else(|| self.float(value)) {
+                Some(result) => result,
+                None => match self.input(value)? {
+                    Some(result) => result,
+                    None => self.wave_operation(value)?,
+                },
+            },
+        })
+    }
+
+    fn dwords_of(&self, value: Value) -> &[Operand] {
+        &self.dwords[self.starts[value.index()] as usize..self.starts[value.index() + 1] as usize]
+    }
+
+    fn src(&self, value: Value) -> Src {
+        Src::of(self.dwords_of(value))
+    }
+
+    fn srcs<const N: usize>(&self, value: Value) -> [Src; N] {
+        let args = self.body.args(value);
+        std::array::from_fn(|position| self.src(args[position]))
+    }
+
+    /// Whether the scalar unit can compute the value from where its operands are.
+    fn is_scalar(&self, value: Value) -> bool {
+        !self.body.inst(value).is_divergent() && !self.body.args(value).iter().any(|&arg| self.src(arg).has_vector())
+    }
+
+    /// The operands of `value`, if it is an `op`.
+    fn operands_of<const N: usize>(&self, op: Op, value: Value) -> Option<[Value; N]> {
+        (self.body.inst(value).op == op).then(|| self.body.args(value).try_into().ok()).flatten()
+    }
+}
+
+fn unsupported<T>(what: impl std::fmt::Display) -> Selected<T> {
+    Err(Diagnostic::unsupported(format!("{what} is not supported")))
+}

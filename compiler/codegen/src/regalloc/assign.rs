@@ -1,0 +1,310 @@
+//! Walks the blocks in order, keeping track of which value each register of one file holds.
+//!
+//! A value may change its register or lose it at any point. One that loses it is stored once, right after its
+//! definition, so eviction itself takes no code. The value with the furthest next use goes first (Braun and Hack), and
+//! a loop starts by evicting what it does not use. Each block's first and last state is recorded, and `edges` adds the
+//! copies that make them meet, as in second-chance binpacking (Traub, Holloway and Smith).
+
+use std::ops::Range;
+
+use amdc_ir::Block;
+use amdc_isa::Operand as Register;
+use amdc_machine::{Function, Graph, Inst, Kind, Operand, pseudo};
+
+use super::affinity::{Affinities, NO_GROUP};
+use super::liveness::{Liveness, Loops, NEVER, phi_edges};
+use super::set::RegisterSet;
+
+/// The register of a value that is in none.
+pub const NOWHERE: u16 = u16::MAX;
+
+/// One register file, as the allocator may use it.
+#[derive(Clone, Copy)]
+pub struct File {
+    pub kind: Kind,
+    pub allowed: RegisterSet,
+    /// The registers that ordinary and graphics callees keep, and those that this function must.
+    pub preserved: [RegisterSet; 2],
+    pub costly: RegisterSet,
+    pub vector_alignment: usize,
+}
+
+impl File {
+    pub fn alignment(&self, width: usize) -> usize {
+        match self.kind {
+            Kind::Sgpr => width.next_power_of_two().min(4),
+            _ => width.min(self.vector_alignment),
+        }
+    }
+
+    pub fn register(&self, index: usize) -> Register {
+        if self.kind == Kind::Sgpr { Register::sgpr(index as u16) } else { Register::vgpr(index as u16) }
+    }
+
+    /// Where a temporary is: in a register, or else in its slot, which has the temporary's number for now.
+    pub fn location(&self, temp: usize, register: u16) -> Operand {
+        match (register, self.kind) {
+            (NOWHERE, Kind::Sgpr) => Operand::new(Kind::LaneSlot, temp as u32),
+            (NOWHERE, _) => Operand::new(Kind::StackSlot, temp as u32),
+            _ => Operand::new(self.kind, temp as u32).in_register(self.register(register.into())),
+        }
+    }
+}
+
+/// When an added copy runs, relative to the instruction that it goes before.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Phase {
+    AfterPrevious,
+    ForOperands,
+    Hoisted,
+    OnEdge,
+}
+
+pub struct Insertion {
+    pub before: u32,
+    pub phase: Phase,
+    pub inst: Inst,
+}
+
+pub struct Assigner<'a> {
+    pub function: &'a mut Function,
+    pub file: File,
+    pub liveness: &'a Liveness,
+    loops: &'a Loops,
+    pub affinities: Affinities,
+    pub owners: [u32; 256],
+    pub free: RegisterSet,
+    /// The rows of groups that have members to come.
+    pub reserved: RegisterSet,
+    pub used: RegisterSet,
+    pub registers: Vec<u16>,
+    pub next_use: Vec<u32>,
+    /// The register that each temporary was defined in.
+    pub first_registers: Vec<u16>,
+    pub spilled: Vec<u32>,
+    is_spilled: Vec<bool>,
+    pub insertions: Vec<Insertion>,
+    /// The values in registers where each block starts and ends.
+    pub states: Vec<(u32, u16)>,
+    pub entries: Vec<Range<usize>>,
+    pub exits: Vec<Range<usize>>,
+    /// The first position of the innermost loop around the current block.
+    pub loop_start: u32,
+    pub step: super::place::Step,
+}
+
+impl<'a> Assigner<'a> {
+    pub fn run(function: &'a mut Function, file: File, liveness: &'a Liveness, loops: &'a Loops) -> Assigner<'a> {
+        let (temps, blocks) = (function.temp_count as usize, function.blocks.len());
+        let mut assigner = Assigner {
+            affinities: Affinities::new(function, liveness, file.kind, &|width| file.alignment(width)),
+            function,
+            file,
+            liveness,
+            loops,
+            owners: [0; 256],
+            free: RegisterSet::ALL,
+            reserved: RegisterSet::EMPTY,
+            used: RegisterSet::EMPTY,
+            registers: vec![NOWHERE; temps],
+            next_use: vec![NEVER; temps],
+            first_registers: vec![NOWHERE; temps],
+            spilled: Vec::new(),
+            is_spilled: vec![false; temps],
+            insertions: Vec::new(),
+            states: Vec::new(),
+            entries: vec![0..0; blocks],
+            exits: vec![0..0; blocks],
+            loop_start: 0,
+            step: Default::default(),
+        };
+        (0..blocks)
+            .filter(|&block| block == 0 || !liveness.predecessors.of(block).is_empty())
+            .for_each(|block| assigner.block(block));
+        assigner
+    }
+
+    fn block(&mut self, block: usize) {
+        let header = self.loops.innermost[block];
+        self.loop_start = if header == Block::NONE { 0 } else { self.function.blocks[header.index()].start };
+        let insts = self.function.blocks[block].insts();
+        let phis = insts.start
+            ..insts.start + self.function.insts[insts.clone()].iter().take_while(|inst| inst.op == pseudo::PHI).count();
+        if block > 0 {
+            self.inherit(block);
+            if header.index() == block {
+                self.prepare_loop(block);
+            }
+            self.place_phis(block, phis.clone());
+        }
+        self.entries[block] = self.record_state();
+        (phis.end..insts.end).for_each(|position| self.instruction(position));
+        self.exits[block] = self.record_state();
+    }
+
+    fn record_state(&mut self) -> Range<usize> {
+        let start = self.states.len();
+        self.states.extend((!self.free).iter().map(|register| (self.owners[register], register as u16)));
+        start..self.states.len()
+    }
+
+    pub fn occupy(&mut self, temp: usize, register: usize) {
+        (self.owners[register], self.registers[temp]) = (temp as u32, register as u16);
+        self.free.remove(register);
+        self.used.insert(register);
+    }
+
+    pub fn release(&mut self, temp: usize) {
+        let register = std::mem::replace(&mut self.registers[temp], NOWHERE);
+        if register != NOWHERE {
+            self.free.insert(register.into());
+        }
+    }
+
+    pub fn spill(&mut self, temp: usize) {
+        self.release(temp);
+        if !std::mem::replace(&mut self.is_spilled[temp], true) {
+            self.spilled.push(temp as u32);
+        }
+    }
+
+    /// The occupied register among `candidates` whose value is needed last.
+    pub fn furthest(&self, candidates: RegisterSet) -> Option<usize> {
+        (candidates & !self.free).iter().max_by_key(|&register| self.next_use[self.owners[register] as usize])
+    }
+
+    /// Takes over the first predecessor's registers, less the values that are dead here or that another has spilled.
+    fn inherit(&mut self, block: usize) {
+        let predecessors = self.liveness.predecessors.of(block);
+        for register in (!self.free).iter() {
+            self.registers[self.owners[register] as usize] = NOWHERE;
+        }
+        self.free = RegisterSet::ALL;
+        let first = self.exits[predecessors[0].index()].clone();
+        first.clone().for_each(|state| self.next_use[self.states[state].0 as usize] = NEVER);
+        self.liveness.live_in(block).iter().for_each(|&(temp, next)| self.next_use[temp as usize] = next);
+        for state in first {
+            let (temp, register) = self.states[state];
+            if self.next_use[temp as usize] != NEVER {
+                self.occupy(temp as usize, register.into());
+            }
+        }
+        if self.spilled.is_empty() {
+            return;
+        }
+        for other in predecessors[1..].iter().filter(|other| other.index() < block) {
+            let registers =
+                self.states[self.exits[other.index()].clone()].iter().map(|&(temp, _)| self.registers[temp as usize]);
+            let confirmed: RegisterSet = registers.filter(|&register| register != NOWHERE).map(usize::from).collect();
+            (!self.free & !confirmed).iter().for_each(|register| self.spill(self.owners[register] as usize));
+        }
+    }
+
+    /// Spills and reloads before the loop what would otherwise be spilled and reloaded in every iteration.
+    fn prepare_loop(&mut self, header: usize) {
+        let (latch, live_in) = (self.loops.latches[header].index(), self.liveness.live_in(header));
+        let end = self.function.blocks[latch].end;
+        let most = self.liveness.block_pressure[header..=latch].iter().copied().max().unwrap_or(0) as usize;
+        let mut demand = most - (live_in.len() - (!self.free).len());
+        while demand > self.file.allowed.len() {
+            let victim = self.furthest(RegisterSet::ALL).map(|register| self.owners[register] as usize);
+            let Some(victim) = victim.filter(|&temp| self.next_use[temp] >= end) else { return };
+            self.spill(victim);
+            demand -= 1;
+        }
+        for &(temp, next) in live_in {
+            let is_wanted = self.registers[temp as usize] == NOWHERE && next < end && demand < self.file.allowed.len();
+            if let Some(register) = is_wanted.then(|| self.any_register(temp as usize, RegisterSet::ALL)).flatten() {
+                self.occupy(temp as usize, register);
+                demand += 1;
+            }
+        }
+    }
+
+    fn place_phis(&mut self, block: usize, phis: Range<usize>) {
+        let (kind, predecessors) = (self.file.kind, &self.liveness.predecessors);
+        if !self.function.insts[phis.clone()].iter().any(|phi| self.function.defs(phi)[0].kind == kind) {
+            return;
+        }
+        // First those that can stay where an operand is, which takes no copy on that edge.
+        for from in predecessors.of(block).iter().map(|from| from.index()).filter(|&from| from < block).take(4) {
+            let edges: Vec<_> = phi_edges(self.function, predecessors, kind, (from, block)).collect();
+            let exit = self.exits[from].clone();
+            for (def, src) in edges {
+                let (phi, src) = (self.function.operands[def].payload as usize, self.function.operands[src].temp());
+                if self.registers[phi] != NOWHERE {
+                    continue;
+                }
+                let held = self.states[exit.clone()].iter().find(|&&(temp, _)| Some(temp as usize) == src);
+                if let Some(register) =
+                    held.map(|&(_, register)| usize::from(register)).filter(|&register| self.suits_phi(phi, register))
+                {
+                    self.define(def, register);
+                }
+            }
+        }
+        for def in phis.map(|phi| self.function.insts[phi].defs().start).collect::<Vec<_>>() {
+            let (operand, next) = (self.function.operands[def], self.liveness.next_use[def]);
+            let phi = operand.payload as usize;
+            if operand.kind != kind || self.registers[phi] != NOWHERE {
+                continue;
+            }
+            let sooner = |this: &Self| {
+                this.furthest(this.file.allowed)
+                    .filter(|&register| this.next_use[this.owners[register] as usize] > next)
+            };
+            match self.wished_registers(&[operand], RegisterSet::ALL).or_else(|| sooner(self)) {
+                Some(register) => {
+                    if !self.free.contains(register) {
+                        self.spill(self.owners[register] as usize);
+                    }
+                    self.define(def, register);
+                }
+                None => {
+                    self.next_use[phi] = next;
+                    self.spill(phi);
+                }
+            }
+        }
+    }
+
+    /// A phi that is part of a tuple goes to its place in the row if it can, wherever its operands are.
+    fn suits_phi(&self, phi: usize, register: usize) -> bool {
+        let (group, place) = self.affinities.places[phi];
+        let group = self.affinities.groups.get(group as usize).filter(|group| group.width > 1);
+        let wished = group.and_then(|group| group.base).map(|base| usize::from(base) + usize::from(place));
+        (self.free & self.file.allowed).contains(register)
+            && wished.is_none_or(|wished| wished == register || !self.free.contains(wished))
+    }
+
+    /// Gives the result at this place in the pool its register.
+    pub fn define(&mut self, place: usize, register: usize) {
+        let operand = &mut self.function.operands[place];
+        operand.register = self.file.register(register);
+        let temp = operand.payload as usize;
+        self.occupy(temp, register);
+        (self.next_use[temp], self.first_registers[temp]) = (self.liveness.next_use[place], register as u16);
+        let (group, place) = self.affinities.places[temp];
+        if group == NO_GROUP {
+            return;
+        }
+        let group = &mut self.affinities.groups[group as usize];
+        let row = |base: Option<u8>, width: u8| {
+            base.into_iter().flat_map(move |base| usize::from(base)..usize::from(base) + usize::from(width))
+        };
+        let is_aligned = |base: &u8| usize::from(*base) % self.file.alignment(group.width.into()) == 0;
+        let base = (register as u8).checked_sub(place).filter(is_aligned);
+        let is_phi = self.function.insts[self.liveness.extents[temp].0 as usize].op == pseudo::PHI;
+        if base != group.base && (group.base.is_none() || (is_phi && group.width == 1)) {
+            row(group.base, group.width).for_each(|register| self.reserved.remove(register));
+            group.base = base;
+        }
+        group.members_to_come -= 1;
+        let update = if group.members_to_come > 0 { RegisterSet::insert } else { RegisterSet::remove };
+        row(group.base, group.width).for_each(|register| update(&mut self.reserved, register));
+    }
+
+    pub fn graph(&self) -> Graph {
+        Graph::of(self.file.kind)
+    }
+}

@@ -1,0 +1,141 @@
+//! Leaves SSA: adds the copies on each edge that turn the state at one block's end into the state at the next one's
+//! start, and the stores of spilled values.
+
+use amdc_ir::Block;
+use amdc_machine::{Graph, Inst, Kind, Operand, pseudo};
+
+use super::assign::{Assigner, Insertion, NOWHERE, Phase};
+use super::liveness::phi_edges;
+use super::set::RegisterSet;
+
+#[derive(Default)]
+struct Copies {
+    defs: Vec<Operand>,
+    srcs: Vec<Operand>,
+}
+
+fn registers(operands: &[Operand], kind: Kind) -> RegisterSet {
+    operands.iter().filter(|operand| operand.kind == kind).map(|operand| operand.register.index().into()).collect()
+}
+
+impl Assigner<'_> {
+    pub fn connect_blocks(&mut self) {
+        self.registers.fill(NOWHERE);
+        for block in 0..self.function.blocks.len() {
+            let exit = self.exits[block].clone();
+            self.states[exit.clone()].iter().for_each(|&(temp, register)| self.registers[temp as usize] = register);
+            let targets = self.function.blocks[block].edges(self.graph());
+            let copies = targets.map(|target| {
+                if target == Block::NONE { Copies::default() } else { self.edge_copies(block, target.index()) }
+            });
+            // The second edge is the one that would otherwise need a block or an `exec` mask of its own.
+            let hoisted = [1, 0]
+                .into_iter()
+                .find(|&edge| self.can_hoist(block, &copies[edge], &copies[1 - edge], targets[1 - edge]));
+            for (edge, copies) in copies.iter().enumerate().filter(|(_, copies)| !copies.defs.is_empty()) {
+                let (op, phase) = if hoisted == Some(edge) {
+                    (pseudo::COPY, Phase::Hoisted)
+                } else {
+                    (pseudo::EDGE_COPY, Phase::OnEdge)
+                };
+                let mut inst = Inst::from_dwords(op, &mut self.function.operands, &copies.defs, &copies.srcs);
+                inst.imm(edge as i32 + if self.graph() == Graph::Linear { 2 } else { 0 });
+                self.insertions.push(Insertion { before: self.function.blocks[block].end - 1, phase, inst });
+            }
+            self.states[exit].iter().for_each(|&(temp, _)| self.registers[temp as usize] = NOWHERE);
+        }
+    }
+
+    fn edge_copies(&self, from: usize, target: usize) -> Copies {
+        let (file, mut copies) = (self.file, Copies::default());
+        let entry = &self.states[self.entries[target].clone()];
+        let phis = self.function.blocks[target].insts();
+        for &(temp, register) in entry {
+            let temp = temp as usize;
+            if self.registers[temp] != register && !phis.contains(&(self.liveness.extents[temp].0 as usize)) {
+                copies.defs.push(file.location(temp, register));
+                copies.srcs.push(file.location(temp, self.registers[temp]));
+            }
+        }
+        for (def, src) in phi_edges(self.function, &self.liveness.predecessors, file.kind, (from, target)) {
+            let (phi, src) = (self.function.operands[def].payload as usize, self.function.operands[src]);
+            let to = file.location(phi, self.first_registers[phi]);
+            let from = src.temp().map_or(src.bare(), |temp| file.location(temp, self.registers[temp]));
+            if !src.is_undefined() && (from.kind != file.kind || from.register != to.register) {
+                copies.defs.push(to);
+                copies.srcs.push(from);
+            }
+        }
+        copies
+    }
+
+    /// Whether an edge's copies can run before the branch, for the other edge too, without harming it.
+    fn can_hoist(&self, block: usize, copies: &Copies, others: &Copies, other_target: Block) -> bool {
+        let kind = self.file.kind;
+        let is_slot = |operand: &Operand| matches!(operand.kind, Kind::LaneSlot | Kind::StackSlot);
+        if copies.defs.is_empty() || other_target == Block::NONE || copies.defs.iter().chain(&copies.srcs).any(is_slot)
+        {
+            return false;
+        }
+        let terminator = &self.function.insts[self.function.blocks[block].end as usize - 1];
+        let expected: RegisterSet = self.states[self.entries[other_target.index()].clone()]
+            .iter()
+            .map(|&(_, register)| register.into())
+            .collect();
+        let needed = expected & !registers(&others.defs, kind)
+            | registers(&others.srcs, kind)
+            | registers(self.function.srcs(terminator), kind);
+        needed & registers(&copies.defs, kind) == RegisterSet::EMPTY
+    }
+
+    /// Stores each spilled value after its definition, and numbers the slots. Returns how many there are.
+    pub fn store_spills(&mut self) -> u32 {
+        for temp in self.spilled.iter().map(|&temp| temp as usize).filter(|&temp| self.first_registers[temp] != NOWHERE)
+        {
+            let [slot, register] =
+                [NOWHERE, self.first_registers[temp]].map(|register| self.file.location(temp, register));
+            let inst = Inst::from_dwords(pseudo::COPY, &mut self.function.operands, &[slot], &[register]);
+            self.insertions.push(Insertion {
+                before: self.liveness.extents[temp].0 + 1,
+                phase: Phase::AfterPrevious,
+                inst,
+            });
+        }
+        let mut extents: Vec<(u32, u32, u32)> = self.spilled.iter().map(|&temp| self.slot_extent(temp)).collect();
+        extents.sort_unstable();
+        let (mut busy, mut idle, mut count) = (std::collections::BinaryHeap::new(), Vec::new(), 0);
+        let mut slots = rustc_hash::FxHashMap::default();
+        for (start, end, temp) in extents {
+            while let Some(&std::cmp::Reverse((_, slot))) =
+                busy.peek().filter(|std::cmp::Reverse((until, _))| *until < start)
+            {
+                idle.push(slot);
+                busy.pop();
+            }
+            let slot = idle.pop().unwrap_or(count);
+            count = count.max(slot + 1);
+            busy.push(std::cmp::Reverse((end, slot)));
+            slots.insert(temp, slot);
+        }
+        for place in self.insertions.iter().flat_map(|insertion| insertion.inst.operands()) {
+            let operand = &mut self.function.operands[place];
+            if matches!(operand.kind, Kind::LaneSlot | Kind::StackSlot) {
+                operand.payload = slots[&operand.payload];
+            }
+        }
+        count
+    }
+
+    /// A phi that has no register is written by the edges into its block.
+    fn slot_extent(&self, temp: u32) -> (u32, u32, u32) {
+        let (mut start, mut end) = self.liveness.extents[temp as usize];
+        if self.first_registers[temp as usize] == NOWHERE {
+            let block = self.function.blocks.partition_point(|block| block.end <= start);
+            for from in self.liveness.predecessors.of(block) {
+                let terminator = self.function.blocks[from.index()].end - 1;
+                (start, end) = (start.min(terminator), end.max(terminator));
+            }
+        }
+        (start, end, temp)
+    }
+}

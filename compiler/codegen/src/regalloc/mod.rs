@@ -1,0 +1,219 @@
+//! Gives every temporary a register, or a spill slot, and leaves SSA.
+//!
+//! Needs: SSA. Promises: no phis; physical operands; `COPY` and `EDGE_COPY` for all moves, spills and reloads.
+//!
+//! The files are allocated one after another, each along its own graph: SGPRs, whose spills take lanes of VGPRs; then
+//! whole-wave VGPRs; then the rest. VGPRs get the whole budget of the best occupancy that their demand allows.
+
+mod affinity;
+mod assign;
+mod edges;
+mod liveness;
+mod place;
+mod set;
+
+use amdc_ir::{Convention, Diagnostic};
+use amdc_isa::Operand as Register;
+use amdc_machine::{Allocation, Function, Kind, abi, pseudo};
+use amdc_target::RegallocTraits;
+
+use self::assign::{Assigner, File, Insertion};
+use self::liveness::{Liveness, Loops};
+use self::set::RegisterSet;
+
+/// No convention passes anything in these, or asks a callee to keep them.
+const SPARE_SGPRS: usize = 60;
+/// Whole-wave VGPRs must survive calls, and these are the first that do.
+const FIRST_PRESERVED_VGPR: usize = 40;
+
+struct Outcome {
+    insertions: Vec<Insertion>,
+    used: RegisterSet,
+    slots: u32,
+}
+
+pub fn regalloc(mut function: Function, traits: &RegallocTraits) -> Result<Function, Diagnostic> {
+    let (loops, mut allocation) = (Loops::new(&function), Allocation::default());
+    let mut insertions = allocate_sgprs(&mut function, &loops, traits, &mut allocation)?;
+    let lanes =
+        (allocation.lane_slots as usize + allocation.saved_sgprs.len()).div_ceil(function.wave.lanes() as usize);
+    let whole = allocate_whole_wave(&mut function, &loops, traits)?;
+    let (first_whole, outcome) =
+        allocate_vgprs(&mut function, &loops, traits, whole.used.end(), lanes, &mut allocation)?;
+    insertions.extend(whole.insertions.into_iter().chain(outcome));
+    if whole.used.end() > 0 {
+        for operand in
+            function.operands.iter_mut().filter(|operand| operand.kind == Kind::WholeWave && operand.register.is_some())
+        {
+            operand.register = operand.register.offset(first_whole as u16);
+        }
+    }
+    insert_copies(&mut function, insertions);
+    function.allocation = Some(allocation);
+    Ok(function)
+}
+
+fn file(function: &Function, kind: Kind, allowed: RegisterSet, traits: &RegallocTraits) -> File {
+    let register = if kind == Kind::Sgpr { Register::sgpr } else { Register::vgpr };
+    let count = if kind == Kind::Sgpr { 106 } else { 256 };
+    let preserved_by =
+        |is_graphics| (0..count).filter(|&index| abi::is_preserved(register(index as u16), is_graphics)).collect();
+    let has_callers_or_callees = function.frame.has_calls || !function.convention.is_entry();
+    let preserved = if has_callers_or_callees && kind != Kind::WholeWave {
+        [false, true].map(preserved_by)
+    } else {
+        [RegisterSet::ALL; 2]
+    };
+    let is_callee = matches!(function.convention, Convention::C | Convention::Gfx) && kind != Kind::WholeWave;
+    let costly =
+        if is_callee { preserved[usize::from(function.convention == Convention::Gfx)] } else { RegisterSet::EMPTY };
+    File { kind, allowed, preserved, costly, vector_alignment: traits.vgpr_tuple_alignment.into() }
+}
+
+/// Nothing if an instruction's operands do not fit, or if `may_spill` is false and a value does not.
+fn attempt(
+    function: &mut Function,
+    file: File,
+    liveness: &Liveness,
+    loops: &Loops,
+    may_spill: bool,
+) -> Option<Outcome> {
+    let mut assigner = Assigner::run(function, file, liveness, loops);
+    if assigner.step.is_impossible || (!may_spill && !assigner.spilled.is_empty()) {
+        return None;
+    }
+    assigner.connect_blocks();
+    let slots = assigner.store_spills();
+    Some(Outcome { insertions: assigner.insertions, used: assigner.used, slots })
+}
+
+fn too_few(registers: &str, limit: usize) -> Diagnostic {
+    Diagnostic::unsupported(format!("the function cannot be compiled with the {limit} {registers} that it may use"))
+}
+
+fn allocate_sgprs(
+    function: &mut Function,
+    loops: &Loops,
+    traits: &RegallocTraits,
+    allocation: &mut Allocation,
+) -> Result<Vec<Insertion>, Diagnostic> {
+    let frame = function.frame;
+    let is_alone = function.convention.is_entry() && !frame.moves_stack_pointer();
+    // The user's bound counts `vcc` and the other special registers.
+    let limit = usize::from(if is_alone {
+        traits.sgprs.min(function.max_registers.1.saturating_sub(6).max(24))
+    } else {
+        traits.sgprs
+    });
+    let spare = if is_alone { (limit - 4) & !3 } else { SPARE_SGPRS };
+    let stack = [abi::STACK_POINTER, abi::FRAME_POINTER]
+        .map(|pointer| usize::from(pointer.index()))
+        .into_iter()
+        .filter(|_| !is_alone);
+    let descriptor = frame.descriptor.into_iter().flat_map(|first| usize::from(first)..usize::from(first) + 4);
+    let reserved: RegisterSet = (spare..spare + 4).chain(stack).chain(descriptor.clone()).collect();
+    let allowed = (0..if is_alone { spare } else { limit }).collect::<RegisterSet>() & !reserved;
+    let (file, liveness) = (file(function, Kind::Sgpr, allowed, traits), Liveness::new(function, loops, Kind::Sgpr));
+    let outcome = attempt(function, file, &liveness, loops, true).ok_or_else(|| too_few("SGPRs", limit))?;
+    let ordinary = outcome.used & (0..106).collect() | descriptor.collect();
+    let setup = frame.setup.wave_offset.map_or(0, |last| usize::from(last) + 1);
+    allocation.spare_sgprs = if is_alone { ordinary.end().max(setup).next_multiple_of(2) } else { spare } as u16;
+    allocation.lane_slots = outcome.slots;
+    allocation.saved_sgprs = (outcome.used & file.costly & allowed).iter().map(|index| index as u16).collect();
+    if !function.convention.is_entry() && frame.moves_stack_pointer() {
+        allocation.saved_sgprs.push(abi::FRAME_POINTER.index());
+    }
+    Ok(outcome.insertions)
+}
+
+fn allocate_whole_wave(function: &mut Function, loops: &Loops, traits: &RegallocTraits) -> Result<Outcome, Diagnostic> {
+    if !function.operands.iter().any(|operand| operand.kind == Kind::WholeWave) {
+        return Ok(Outcome { insertions: Vec::new(), used: RegisterSet::EMPTY, slots: 0 });
+    }
+    let (limit, liveness) =
+        (if function.frame.has_calls { 8 } else { 128 }, Liveness::new(function, loops, Kind::WholeWave));
+    let file = file(function, Kind::WholeWave, (0..limit).collect(), traits);
+    attempt(function, file, &liveness, loops, false).ok_or_else(|| too_few("whole-wave VGPRs", limit))
+}
+
+/// The VGPR counts at which occupancy drops, from the fewest to the most that the function may use.
+pub fn vgpr_budgets(function: &Function, traits: &RegallocTraits) -> Vec<usize> {
+    let (least, most) = function.waves;
+    let least = least.clamp(1, traits.max_waves);
+    let each = |waves: u16| {
+        usize::from(
+            (traits.vgpr_file / waves / traits.vgpr_granule * traits.vgpr_granule)
+                .min(256)
+                .min(function.max_registers.0.max(8)),
+        )
+    };
+    let mut budgets: Vec<usize> = (least..=most.clamp(least, traits.max_waves)).rev().map(each).collect();
+    budgets.dedup();
+    budgets
+}
+
+/// Returns the first whole-wave register, and the copies.
+fn allocate_vgprs(
+    function: &mut Function,
+    loops: &Loops,
+    traits: &RegallocTraits,
+    whole_wave: usize,
+    lanes: usize,
+    allocation: &mut Allocation,
+) -> Result<(usize, Vec<Insertion>), Diagnostic> {
+    let (liveness, budgets, has_calls) =
+        (Liveness::new(function, loops, Kind::Vgpr), vgpr_budgets(function, traits), function.frame.has_calls);
+    let mut file = file(function, Kind::Vgpr, RegisterSet::EMPTY, traits);
+    let pinned = function.operands.iter().filter(|operand| operand.kind == Kind::Vgpr && operand.is_pinned());
+    let pinned_end = pinned.map(|operand| usize::from(operand.register.index()) + 1).max().unwrap_or(0);
+    // Without calls the special registers go on top, wherever that turns out to be.
+    let special: RegisterSet = file.preserved[0].iter().take(if has_calls { whole_wave + lanes } else { 0 }).collect();
+    let on_top = if has_calls { 0 } else { whole_wave + lanes + usize::from(whole_wave > 1) };
+    let across_calls = file.preserved[0]
+        .iter()
+        .take(liveness.call_pressure as usize + special.len())
+        .last()
+        .map_or(0, |last| last + 1);
+    let demand = (liveness.pressure as usize + special.len()).max(across_calls).max(pinned_end) + on_top;
+
+    let most = budgets[budgets.len() - 1].max(pinned_end + on_top + 2).max(special.end() + 2).min(256);
+    // Tuples can leave gaps that the count does not show, so a tight budget may fail where the next one holds.
+    let roomy = budgets.iter().copied().filter(|&budget| budget >= demand).take(3).map(|budget| (budget, false));
+    let found = roomy.chain([(most, true)]).find_map(|(budget, may_spill)| {
+        file.allowed = (0..budget.saturating_sub(on_top)).collect::<RegisterSet>() & !special;
+        let spares: Vec<usize> =
+            file.allowed.iter().skip(file.allowed.len().saturating_sub(2)).filter(|_| may_spill).collect();
+        spares.iter().for_each(|&spare| file.allowed.remove(spare));
+        Some((attempt(function, file, &liveness, loops, may_spill)?, spares))
+    });
+    let (mut outcome, spares) = found.ok_or_else(|| too_few("VGPRs", most))?;
+    if outcome.slots > 0 {
+        spares.iter().for_each(|&spare| outcome.used.insert(spare));
+        allocation.spare_vgprs = spares.iter().map(|&spare| spare as u16).collect();
+    }
+    let top = outcome.used.end().next_multiple_of(file.alignment(whole_wave.max(1)));
+    let special: Vec<u16> =
+        if has_calls { special.iter().collect() } else { Vec::from_iter(top..top + whole_wave + lanes) }
+            .into_iter()
+            .map(|index| index as u16)
+            .collect();
+    (allocation.whole_wave_vgprs, allocation.lane_vgprs) =
+        (special[..whole_wave].to_vec(), special[whole_wave..].to_vec());
+    allocation.saved_vgprs = (outcome.used & file.costly).iter().map(|index| index as u16).collect();
+    allocation.stack_slots = outcome.slots;
+    Ok((if has_calls { FIRST_PRESERVED_VGPR } else { top }, outcome.insertions))
+}
+
+fn insert_copies(function: &mut Function, mut insertions: Vec<Insertion>) {
+    insertions.sort_by_key(|insertion| (insertion.before, insertion.phase));
+    let (mut insertions, mut position) = (insertions.into_iter().peekable(), 0);
+    function.rewrite_blocks(|function, _, insts| {
+        for inst in insts {
+            while let Some(insertion) = insertions.next_if(|insertion| insertion.before == position) {
+                function.insts.push(insertion.inst);
+            }
+            function.insts.extend((inst.op != pseudo::PHI).then_some(*inst));
+            position += 1;
+        }
+    });
+}

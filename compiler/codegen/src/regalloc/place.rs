@@ -1,0 +1,390 @@
+//! Puts one instruction's operands in registers. Whatever must move for that moves in one copy before it.
+
+use amdc_isa::{Operand as Register, Type, op};
+use amdc_machine::{Attributes, Inst, Kind, Operand, pseudo};
+use smallvec::SmallVec;
+
+use super::affinity::NO_GROUP;
+use super::assign::{Assigner, Insertion, NOWHERE, Phase};
+use super::liveness::NEVER;
+use super::set::RegisterSet;
+
+const VCC: usize = Register::VCC.0 as usize;
+
+/// The state of placing one instruction.
+#[derive(Default)]
+pub struct Step {
+    /// The registers that its operands have so far. Nothing else may be moved into them.
+    locked: RegisterSet,
+    /// Those of them that hold a second copy of a value, for this instruction alone.
+    clones: RegisterSet,
+    /// Where each value that has been disturbed was before the copy.
+    origins: Vec<(u32, u16)>,
+    moves: Vec<(u32, u16)>,
+    /// The values that have had to give up their registers, and want others.
+    displaced: Vec<u32>,
+    /// Some operand could not be given registers at all.
+    pub is_impossible: bool,
+}
+
+/// A tuple's first place in the pool, and its width.
+type Tuple = (usize, usize);
+
+impl Assigner<'_> {
+    fn own_tuples(&self, mut places: std::ops::Range<usize>) -> SmallVec<[Tuple; 4]> {
+        let mut tuples = SmallVec::new();
+        while places.start < places.end {
+            let first = self.function.operands[places.start];
+            if first.kind == self.file.kind {
+                tuples.push((places.start, first.width()));
+            }
+            places.start += first.width();
+        }
+        tuples
+    }
+
+    fn dwords(&self, (first, width): Tuple) -> &[Operand] {
+        &self.function.operands[first..first + width]
+    }
+
+    pub fn instruction(&mut self, position: usize) {
+        let inst = self.function.insts[position];
+        let (srcs, defs) = (self.own_tuples(inst.srcs()), self.own_tuples(inst.defs()));
+        if srcs.is_empty() && defs.is_empty() && inst.op != pseudo::CALL {
+            return;
+        }
+        (self.step.locked, self.step.clones) = (RegisterSet::EMPTY, RegisterSet::EMPTY);
+        if !srcs.iter().all(|&tuple| self.accept_in_place(tuple)) {
+            self.gather_sources(&srcs);
+        }
+        for place in srcs.iter().flat_map(|&(first, width)| first..first + width) {
+            if let Some(temp) = self.function.operands[place].temp() {
+                self.next_use[temp] = self.liveness.next_use[place];
+                if self.next_use[temp] == NEVER {
+                    self.release(temp);
+                }
+            }
+        }
+        self.free = self.free | self.step.clones;
+        let mut survivable = RegisterSet::ALL;
+        if inst.op == pseudo::CALL {
+            survivable = self.file.preserved[inst.mods.imm as usize];
+            (!self.free & !survivable).iter().for_each(|register| self.displace(register));
+        }
+        self.place_results(&inst, &defs, srcs.last().copied());
+        self.rehouse_displaced(survivable);
+        for place in defs.iter().flat_map(|&(first, width)| first..first + width) {
+            if self.liveness.next_use[place] == NEVER {
+                self.release(self.function.operands[place].payload as usize);
+            }
+        }
+        self.flush_moves(position);
+    }
+
+    /// Locks a source tuple's registers, if its dwords already lie as the instruction needs them.
+    fn accept_in_place(&mut self, tuple: Tuple) -> bool {
+        let dwords = self.dwords(tuple);
+        let mut held = dwords
+            .iter()
+            .enumerate()
+            .filter_map(|(index, dword)| Some(usize::from(self.registers[dword.temp()?]).wrapping_sub(index)));
+        let pinned = dwords[0].is_pinned().then(|| usize::from(dwords[0].register.index()));
+        let base = pinned.or_else(|| held.next()).unwrap_or(0);
+        let is_usable = || {
+            let is_vcc = self.file.kind == Kind::Sgpr && base == VCC && tuple.1 <= 2;
+            base % self.file.alignment(tuple.1) == 0
+                && (is_vcc || base + tuple.1 <= self.file.allowed.end() || pinned.is_some())
+        };
+        let fits = base < 256 && held.all(|other| other == base) && (tuple.1 == 1 || is_usable());
+        if fits {
+            self.settle_source(tuple, base);
+        }
+        fits
+    }
+
+    fn settle_source(&mut self, (first, width): Tuple, base: usize) {
+        for index in 0..width {
+            let dword = &mut self.function.operands[first + index];
+            dword.register = self.file.register(base + index);
+            self.used.insert(base + index);
+            if !dword.is_undefined() {
+                self.step.locked.insert(base + index);
+            }
+        }
+    }
+
+    /// Places the most constrained sources first, since they may displace the others.
+    fn gather_sources(&mut self, srcs: &[Tuple]) {
+        self.step.locked = RegisterSet::EMPTY;
+        let mut ordered = SmallVec::<[Tuple; 4]>::from_slice(srcs);
+        ordered.sort_by_key(|&(first, width)| (!self.function.operands[first].is_pinned(), usize::MAX - width));
+        let is_loose = |&(first, width): &Tuple| width == 1 && !self.function.operands[first].is_pinned();
+        let (constrained, loose) = ordered.split_at(ordered.partition_point(|tuple| !is_loose(tuple)));
+        for tuples in [constrained, loose] {
+            let (pinned, rest) =
+                tuples.split_at(tuples.partition_point(|tuple| self.function.operands[tuple.0].is_pinned()));
+            for tuples in [pinned, rest] {
+                let misplaced: SmallVec<[Tuple; 4]> =
+                    tuples.iter().copied().filter(|&tuple| !self.accept_in_place(tuple)).collect();
+                for tuple in misplaced {
+                    if !self.accept_in_place(tuple) {
+                        self.gather(tuple);
+                    }
+                }
+            }
+        }
+        self.rehouse_displaced(RegisterSet::ALL);
+    }
+
+    fn gather(&mut self, tuple: Tuple) {
+        let dwords = SmallVec::<[Operand; 4]>::from_slice(self.dwords(tuple));
+        let base = match dwords[..] {
+            [first, ..] if first.is_pinned() => Some(first.register.index().into()),
+            [only] => self
+                .any_register(only.payload as usize, !self.step.locked)
+                .or_else(|| self.furthest(self.file.allowed & !self.step.locked)),
+            _ => self.cheapest_window(&dwords, !self.step.locked),
+        };
+        let Some(base) = base else { return self.step.is_impossible = true };
+        for (register, temp) in (base..).zip(&dwords).filter_map(|(register, dword)| Some((register, dword.temp()?))) {
+            let current = self.registers[temp];
+            if usize::from(current) != register {
+                self.step.is_impossible |= self.step.locked.contains(register);
+                self.displace(register);
+                let place = tuple.0 + register - base;
+                // Moving a value that the loop only reads would only have it moved back at the loop's end.
+                let is_invariant =
+                    self.liveness.extents[temp].0 < self.loop_start && self.liveness.next_use[place] != NEVER;
+                let has_room = (self.free & self.file.allowed).len() > dwords.len() + self.step.displaced.len();
+                let is_kept = dwords[0].is_pinned() && self.liveness.crosses_call[temp];
+                let stays = current != NOWHERE
+                    && (self.step.locked.contains(current.into()) || ((is_invariant || is_kept) && has_room));
+                self.record_move(temp, register);
+                if stays {
+                    self.step.clones.insert(register);
+                    self.free.remove(register);
+                } else {
+                    self.release(temp);
+                    self.occupy(temp, register);
+                }
+            }
+            self.step.locked.insert(register);
+        }
+        self.settle_source(tuple, base);
+    }
+
+    /// The row of registers where a tuple takes the fewest copies. For results, no dword is anywhere yet.
+    fn cheapest_window(&self, dwords: &[Operand], mut usable: RegisterSet) -> Option<usize> {
+        let held = |dword: &Operand| dword.temp().map(|temp| usize::from(self.registers[temp]));
+        dwords.iter().filter_map(held).filter(|&register| register < 256).for_each(|register| usable.insert(register));
+        let has_room = (self.free & self.file.allowed).len() >= dwords.len();
+        let cost = |base: usize| {
+            let mut total = 0u64;
+            for (register, dword) in (base..).zip(dwords) {
+                total += match held(dword) {
+                    None => 0,
+                    Some(current) if current == register => 0,
+                    _ if self.step.locked.contains(register)
+                        && dwords.iter().any(|other| held(other) == Some(register)) =>
+                    {
+                        return None;
+                    }
+                    _ if self.free.contains(register) => (4 + u64::from(self.reserved.contains(register))) << 32,
+                    // With no room, whatever is in the way is spilled, so it had better be needed late.
+                    _ => {
+                        (9 << 32) - if has_room { 0 } else { u64::from(self.next_use[self.owners[register] as usize]) }
+                    }
+                };
+            }
+            Some((total, base))
+        };
+        let starts = (usable & self.file.allowed).run_starts(dwords.len(), self.file.alignment(dwords.len()));
+        starts.iter().filter_map(cost).min().map(|(_, base)| base)
+    }
+
+    fn displace(&mut self, register: usize) {
+        if !self.free.contains(register) && !self.step.clones.contains(register) {
+            let temp = self.owners[register] as usize;
+            self.note_origin(temp);
+            self.release(temp);
+            self.step.displaced.push(temp as u32);
+        }
+    }
+
+    fn note_origin(&mut self, temp: usize) {
+        if self.step.origins.iter().all(|&(noted, _)| noted as usize != temp) {
+            self.step.origins.push((temp as u32, self.registers[temp]));
+        }
+    }
+
+    fn record_move(&mut self, temp: usize, register: usize) {
+        self.note_origin(temp);
+        self.step.moves.retain(|&(_, earlier)| usize::from(earlier) != register);
+        self.step.moves.push((temp as u32, register as u16));
+    }
+
+    /// Finds the displaced values other registers among `usable`, spilling those that are needed last.
+    fn rehouse_displaced(&mut self, usable: RegisterSet) {
+        while let Some(temp) = self.step.displaced.pop().map(|temp| temp as usize) {
+            if self.registers[temp] != NOWHERE {
+                continue;
+            }
+            let usable = usable & self.file.allowed & !self.step.locked;
+            let is_needed_later =
+                |&register: &usize| self.next_use[self.owners[register] as usize] > self.next_use[temp];
+            let Some(register) =
+                self.any_register(temp, usable).or_else(|| self.furthest(usable).filter(is_needed_later))
+            else {
+                self.spill(temp);
+                continue;
+            };
+            if !self.free.contains(register) {
+                self.spill(self.owners[register] as usize);
+            }
+            self.record_move(temp, register);
+            self.occupy(temp, register);
+        }
+    }
+
+    fn flush_moves(&mut self, position: usize) {
+        if self.step.origins.is_empty() {
+            return;
+        }
+        let (mut defs, mut srcs) = (SmallVec::<[Operand; 8]>::new(), SmallVec::<[Operand; 8]>::new());
+        for (temp, register) in self.step.moves.drain(..) {
+            let origin =
+                self.step.origins.iter().find(|&&(noted, _)| noted == temp).map_or(NOWHERE, |&(_, origin)| origin);
+            defs.push(self.file.location(temp as usize, register));
+            srcs.push(self.file.location(temp as usize, origin));
+        }
+        self.step.origins.clear();
+        let inst = Inst::from_dwords(pseudo::COPY, &mut self.function.operands, &defs, &srcs);
+        self.insertions.push(Insertion { before: position as u32, phase: Phase::ForOperands, inst });
+    }
+
+    fn place_results(&mut self, inst: &Inst, defs: &[Tuple], last_source: Option<Tuple>) {
+        let mut usable = if inst.is(Attributes::EARLY_CLOBBER) { !self.step.locked } else { RegisterSet::ALL };
+        for pinned in defs.iter().flat_map(|&tuple| self.dwords(tuple)).filter(|dword| dword.is_pinned()) {
+            usable.remove(pinned.register.index().into());
+        }
+        for (index, &tuple) in defs.iter().enumerate() {
+            let dwords = SmallVec::<[Operand; 4]>::from_slice(self.dwords(tuple));
+            let tied = last_source
+                .filter(|&(first, width)| index == 0 && inst.is(Attributes::TIED) && first + width == inst.srcs().end);
+            let register_of = |place: usize| usize::from(self.function.operands[place].register.index());
+            let base = match tied {
+                _ if dwords[0].is_pinned() => Some(register_of(tuple.0)),
+                Some(tied) if !self.dwords(tied).iter().all(|dword| dword.is_undefined()) => Some(register_of(tied.0)),
+                _ => match self.shorter_encoding(inst, tuple, usable) {
+                    None => self.wished_registers(&dwords, usable),
+                    found => found,
+                },
+            };
+            let base = base.or_else(|| {
+                if tuple.1 == 1 {
+                    self.furthest(usable & self.file.allowed)
+                } else {
+                    self.cheapest_window(&dwords, usable)
+                }
+            });
+            let Some(base) = base else { return self.step.is_impossible = true };
+            if let Some(tied) = tied {
+                self.settle_source(tied, base);
+            }
+            for (place, register) in (tuple.0..).zip(base..base + tuple.1) {
+                if !self.free.contains(register) {
+                    self.displace(register);
+                }
+                self.define(place, register);
+                self.step.locked.insert(register);
+                usable.remove(register);
+            }
+        }
+    }
+
+    /// For a value with no other wish: `vcc` for a lane mask, and the addend's register for a multiply-add.
+    fn shorter_encoding(&self, inst: &Inst, (first, width): Tuple, usable: RegisterSet) -> Option<usize> {
+        let temp = self.function.operands[first].payload as usize;
+        if pseudo::is_pseudo(inst.op) || self.liveness.crosses_call[temp] {
+            return None;
+        }
+        let group = self.affinities.groups.get(self.affinities.places[temp].0 as usize);
+        if group.is_some_and(|group| group.members_to_come as usize > width || group.base.is_some()) {
+            return None;
+        }
+        let base = match self.file.kind {
+            Kind::Sgpr if inst.op.info().defs().last()?.ty == Type::LaneMask => VCC,
+            Kind::Vgpr if matches!(inst.op, op::V_FMA_F32 | op::V_MAD_F32) && group.is_none() => {
+                let addend = self.function.operands[inst.srcs().end - 1];
+                Some(usize::from(addend.register.index()))
+                    .filter(|&register| addend.kind == Kind::Vgpr && !self.reserved.contains(register))?
+            }
+            _ => return None,
+        };
+        (self.free & usable).contains_all(base..base + width).then_some(base)
+    }
+
+    /// The free registers among `usable`, from the most to the least suitable.
+    fn preferences(&self, crosses_call: bool, usable: RegisterSet) -> [RegisterSet; 4] {
+        let free = self.free & usable & self.file.allowed;
+        let apt = free & if crosses_call { self.file.preserved[0] } else { !self.file.costly };
+        [apt & !self.reserved, apt, free & !self.reserved, free]
+    }
+
+    pub fn any_register(&self, temp: usize, usable: RegisterSet) -> Option<usize> {
+        let (group, place) = self.affinities.places[temp];
+        let wished = self
+            .affinities
+            .groups
+            .get(group as usize)
+            .and_then(|group| group.base)
+            .map(|base| usize::from(base) + usize::from(place));
+        let preferences = self.preferences(self.liveness.crosses_call[temp], usable);
+        wished
+            .filter(|&wished| preferences[3].contains(wished))
+            .or_else(|| preferences.iter().find_map(RegisterSet::first))
+    }
+
+    /// Free registers for new values: their places in their group's row if possible, which is chosen now if it is new.
+    pub fn wished_registers(&mut self, dwords: &[Operand], usable: RegisterSet) -> Option<usize> {
+        let (temp, width) = (dwords[0].payload as usize, dwords.len());
+        let (group, place) = self.affinities.places[temp];
+        let row_of = |preferences: [RegisterSet; 4], width| {
+            preferences.iter().find_map(|set| set.run_starts(width, self.file.alignment(width)).first())
+        };
+        if group == NO_GROUP {
+            return row_of(self.preferences(self.liveness.crosses_call[temp], usable), width);
+        }
+        let (wishes, place) = (self.affinities.groups[group as usize], usize::from(place));
+        let preferences = self.preferences(wishes.crosses_call, usable);
+        let fits = |&start: &usize| {
+            let is_open = preferences[3].contains_all(start..start + width)
+                || (self.file.kind == Kind::Sgpr
+                    && start == VCC
+                    && width <= 2
+                    && (self.free & usable).contains_all(VCC..VCC + width));
+            is_open && start % self.file.alignment(width) == 0
+        };
+        if let Some(start) = wishes.base.map(|base| usize::from(base) + place).filter(fits) {
+            return Some(start);
+        }
+        // The row is taken. If none of its values is there any more, the rest of the group can as well start afresh.
+        let is_member = |register: usize| {
+            !self.free.contains(register) && self.affinities.places[self.owners[register] as usize].0 == group
+        };
+        let is_abandoned = wishes.base.is_none_or(|base| {
+            wishes.width > 1
+                && !(usize::from(base)..usize::from(base) + usize::from(wishes.width))
+                    .any(|register| register < 256 && is_member(register))
+        });
+        let fresh = row_of(preferences, wishes.width.into()).filter(|&base| is_abandoned && fits(&(base + place)));
+        let Some(base) = fresh else { return row_of(preferences, width) };
+        for old in
+            wishes.base.into_iter().flat_map(|old| usize::from(old)..usize::from(old) + usize::from(wishes.width))
+        {
+            self.reserved.remove(old);
+        }
+        self.affinities.groups[group as usize].base = Some(base as u8);
+        Some(base + place)
+    }
+}

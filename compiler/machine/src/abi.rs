@@ -1,0 +1,33 @@
+//! The registers of LLVM's calling conventions for AMDGPU functions.
+
+use amdc_ir::Inputs;
+use amdc_isa::Operand as Register;
+
+pub const RETURN_ADDRESS: Register = Register::sgpr(30);
+pub const STACK_POINTER: Register = Register::sgpr(32);
+pub const FRAME_POINTER: Register = Register::sgpr(33);
+/// Holds the three work-item ids, ten bits each.
+pub const WORKITEM_IDS: Register = Register::vgpr(31);
+pub const STACK_ALIGN: u32 = 16;
+
+/// The first SGPR and the number of dwords of each implicit input.
+pub const SCALAR_INPUTS: [(Inputs, u16, usize); 7] = [
+    (Inputs::DISPATCH_PTR, 4, 2),
+    (Inputs::QUEUE_PTR, 6, 2),
+    (Inputs::IMPLICIT_ARG_PTR, 8, 2),
+    (Inputs::DISPATCH_ID, 10, 2),
+    (Inputs::WORKGROUP_ID_X, 12, 1),
+    (Inputs::WORKGROUP_ID_Y, 13, 1),
+    (Inputs::WORKGROUP_ID_Z, 14, 1),
+];
+
+/// Whether a callee leaves the register as it found it. `is_graphics` stands for `amdgpu_gfx`.
+pub fn is_preserved(register: Register, is_graphics: bool) -> bool {
+    let index = register.index();
+    match register {
+        _ if register.is_vgpr() => index >= 40 && index & 8 != 0,
+        _ if !register.is_sgpr() => false,
+        _ if is_graphics => matches!(index, 4..30 | 32..34 | 64..),
+        _ => matches!(index, 32..40 | 48..56 | 64..72 | 80..88 | 96..),
+    }
+}

@@ -1,0 +1,171 @@
+//! A function in the machine IR.
+
+use std::ops::Range;
+
+use amdc_ir::{Block, Convention, InlineAsm, pod_bytes};
+use amdc_isa::WaveSize;
+use bytemuck::{Pod, Zeroable};
+use serde::{Deserialize, Serialize};
+
+use crate::{EntrySetup, Inst, Kind, Operand, Tuples};
+
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Function {
+    pub convention: Convention,
+    pub wave: WaveSize,
+    #[serde(with = "pod_bytes")]
+    pub insts: Vec<Inst>,
+    #[serde(with = "pod_bytes")]
+    pub operands: Vec<Operand>,
+    /// In the order that the wave visits them. Only a loop's last block has an edge that leads back.
+    #[serde(with = "pod_bytes")]
+    pub blocks: Vec<BasicBlock>,
+    /// One more than the greatest temporary's number.
+    pub temp_count: u32,
+    pub frame: Frame,
+    pub entry: Option<EntrySetup>,
+    pub inline_asm: Vec<InlineAsm>,
+    /// The waves per SIMD that the registers must leave room for, and the most that are worth leaving room for.
+    pub waves: (u16, u16),
+    /// The user's bounds on VGPRs and SGPRs.
+    pub max_registers: (u16, u16),
+    pub allocation: Option<Allocation>,
+}
+
+/// Phis, then other instructions, then one terminator. A missing edge is `Block::NONE`.
+#[derive(Clone, Copy, PartialEq, Eq, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub struct BasicBlock {
+    pub start: u32,
+    pub end: u32,
+    pub logical: [Block; 2],
+    pub linear: [Block; 2],
+}
+
+/// As in ACO, there are two graphs over the same blocks.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum Graph {
+    /// The paths of a lane. Blocks that only manage `exec` are not in it.
+    Logical,
+    /// The paths of the wave.
+    Linear,
+}
+
+impl Graph {
+    pub fn of(kind: Kind) -> Graph {
+        if kind == Kind::Vgpr { Graph::Logical } else { Graph::Linear }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Debug, Default, Serialize, Deserialize)]
+pub struct Frame {
+    /// A lane's bytes of incoming arguments and stack slots. Spills come after them.
+    pub bytes: u32,
+    pub has_calls: bool,
+    pub has_dynamic_alloca: bool,
+    /// The first SGPR of the buffer descriptor, on targets that reach the stack through one.
+    pub descriptor: Option<u16>,
+    pub setup: ScratchSetup,
+}
+
+impl Frame {
+    /// Whether the stack pointer must be moved past the frame.
+    pub fn moves_stack_pointer(&self) -> bool {
+        self.has_calls || self.has_dynamic_alloca
+    }
+}
+
+/// The SGPRs in which an entry point finds what it needs to set scratch up.
+#[derive(Clone, Copy, PartialEq, Eq, Debug, Default, Serialize, Deserialize)]
+pub struct ScratchSetup {
+    pub wave_offset: Option<u16>,
+    pub flat_scratch_init: Option<u16>,
+}
+
+/// What `regalloc` tells `emit`.
+#[derive(Clone, PartialEq, Eq, Debug, Default, Serialize, Deserialize)]
+pub struct Allocation {
+    /// The first of four aligned SGPRs that hold nothing: a pair to keep `exec` in, and two for copies and spills.
+    pub spare_sgprs: u16,
+    /// Two VGPRs that hold nothing, if any value is spilled to the stack.
+    pub spare_vgprs: Vec<u16>,
+    /// The VGPRs whose lanes are the lane slots.
+    pub lane_vgprs: Vec<u16>,
+    pub whole_wave_vgprs: Vec<u16>,
+    /// The registers that the function must leave as it found them, and uses. The SGPRs have the last lane slots.
+    pub saved_sgprs: Vec<u16>,
+    pub saved_vgprs: Vec<u16>,
+    /// Those that spills take.
+    pub lane_slots: u32,
+    pub stack_slots: u32,
+}
+
+impl BasicBlock {
+    pub fn insts(&self) -> Range<usize> {
+        self.start as usize..self.end as usize
+    }
+
+    pub fn successors(&self, graph: Graph) -> impl Iterator<Item = Block> + use<> {
+        self.edges(graph).into_iter().filter(|&block| block != Block::NONE)
+    }
+
+    pub fn edges(&self, graph: Graph) -> [Block; 2] {
+        if graph == Graph::Logical { self.logical } else { self.linear }
+    }
+}
+
+impl Function {
+    pub fn defs(&self, inst: &Inst) -> &[Operand] {
+        &self.operands[inst.defs()]
+    }
+
+    pub fn srcs(&self, inst: &Inst) -> &[Operand] {
+        &self.operands[inst.srcs()]
+    }
+
+    pub fn src_tuples(&self, inst: &Inst) -> Tuples<'_> {
+        Tuples(self.srcs(inst))
+    }
+
+    pub fn new_temp(&mut self, kind: Kind) -> Operand {
+        self.temp_count += 1;
+        Operand::new(kind, self.temp_count - 1)
+    }
+
+    /// Replaces each block's instructions with those that `each` appends to `self.insts`.
+    pub fn rewrite_blocks(&mut self, mut each: impl FnMut(&mut Function, usize, &[Inst])) {
+        let old = std::mem::take(&mut self.insts);
+        self.insts.reserve(old.len() + old.len() / 8);
+        for block in 0..self.blocks.len() {
+            let start = self.insts.len() as u32;
+            each(self, block, &old[self.blocks[block].insts()]);
+            (self.blocks[block].start, self.blocks[block].end) = (start, self.insts.len() as u32);
+        }
+    }
+
+    pub fn predecessors(&self, graph: Graph) -> Predecessors {
+        let mut starts = vec![0u32; self.blocks.len() + 2];
+        self.blocks.iter().flat_map(|block| block.successors(graph)).for_each(|to| starts[to.index() + 2] += 1);
+        (2..starts.len()).for_each(|block| starts[block] += starts[block - 1]);
+        let mut blocks = vec![Block::NONE; starts[starts.len() - 1] as usize];
+        for (from, block) in (0..).zip(&self.blocks) {
+            for to in block.successors(graph) {
+                blocks[starts[to.index() + 1] as usize] = Block(from);
+                starts[to.index() + 1] += 1;
+            }
+        }
+        Predecessors { starts, blocks }
+    }
+}
+
+pub struct Predecessors {
+    starts: Vec<u32>,
+    blocks: Vec<Block>,
+}
+
+impl Predecessors {
+    /// In ascending order.
+    pub fn of(&self, block: usize) -> &[Block] {
+        &self.blocks[self.starts[block] as usize..self.starts[block + 1] as usize]
+    }
+}

@@ -1,0 +1,77 @@
+//! Instructions that no chip has. `emit` lowers those that are left.
+
+use amdc_isa::Opcode;
+
+macro_rules! pseudo_instructions {
+    ($($(#[$doc:meta])* $name:ident)*) => {
+        #[allow(non_camel_case_types, clippy::upper_case_acronyms)]
+        enum Number { $($name,)* }
+
+        $($(#[$doc])* pub const $name: Opcode = Opcode(Opcode::COUNT + Number::$name as u16);)*
+
+        const NAMES: &[&str] = &[$(stringify!($name),)*];
+    };
+}
+
+pseudo_instructions! {
+    /// Defines the function's inputs, each pinned to its register.
+    ENTRY
+    /// One source for each predecessor, in the graph that the result's kind is live along.
+    PHI
+    /// Copies all its sources to its results at once.
+    COPY
+    /// A `COPY` on one of the edges of the terminator that follows. The immediate is the edge's position, plus 2 for
+    /// a linear edge.
+    EDGE_COPY
+    /// The address of the symbol that the immediate numbers, or with `neg` set, of its entry in the offset table.
+    SYMBOL_ADDRESS
+    /// Waits for the earlier memory operations of the classes in the immediate, if any may be under way.
+    WAIT
+    /// The callee's address, then pinned arguments. The immediate is 1 for the graphics convention.
+    CALL
+    /// The immediate numbers its text.
+    INLINE_ASM
+    /// Emits nothing, but its attributes hold.
+    MARKER
+    /// The first source in the active lanes, and the second in the others.
+    SET_INACTIVE
+    /// Its source, and all that goes into it, is computed in every lane.
+    STRICT_WWM
+
+    JUMP
+    /// Takes the first edges if SCC is set, and the second otherwise.
+    BRANCH
+    /// Sends the lanes in its source, or with `neg` set the others, along the first logical edge, and the rest along
+    /// the second. With two linear edges, the first lanes stay active, and the wave takes the second if there are none.
+    SPLIT
+    /// Takes the second linear edge if no lane is active.
+    SKIP
+    /// The return address, then pinned results.
+    RETURN
+    /// Ends the wave, or with the immediate 1, runs on into a shader's epilogue. Its sources are pinned results.
+    END
+}
+
+pub fn is_pseudo(op: Opcode) -> bool {
+    op.0 >= Opcode::COUNT
+}
+
+pub fn is_terminator(op: Opcode) -> bool {
+    op.0 >= JUMP.0
+}
+
+pub fn name(op: Opcode) -> String {
+    if is_pseudo(op) { NAMES[usize::from(op.0 - Opcode::COUNT)].to_lowercase() } else { op.name().to_owned() }
+}
+
+bitflags::bitflags! {
+    /// The immediate of `WAIT`.
+    #[derive(Clone, Copy, PartialEq, Eq, Debug)]
+    pub struct WaitFor: i32 {
+        const VECTOR_LOADS = 1;
+        const VECTOR_STORES = 1 << 1;
+        const LDS = 1 << 2;
+        const SCALAR = 1 << 3;
+        const EXPORTS = 1 << 4;
+    }
+}
