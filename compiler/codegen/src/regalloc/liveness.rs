@@ -1,7 +1,7 @@
 //! Where the temporaries of one kind are live, and how far off each one's next use is.
 //!
-//! Loops are runs of blocks, so one backward sweep is exact once each value that a loop reads from outside is given a
-//! use at the loop's end. A position is an instruction's index.
+//! Loops are runs of blocks, so one backward sweep is exact once each value that a loop reads from outside, or that
+//! passes through it, is made live at the loop's end. A position is an instruction's index.
 
 use std::ops::Range;
 
@@ -112,7 +112,7 @@ impl Liveness {
             pressure: 0,
             call_pressure: 0,
         };
-        let mut loop_uses = liveness.loop_uses(function, loops, kind);
+        let (mut loop_uses, homes) = liveness.loop_uses(function, loops, kind);
         let mut sweep =
             Sweep { live: LiveSet { members: Vec::new(), places: vec![NEVER; temps] }, next: vec![NEVER; temps] };
         for block in (0..function.blocks.len()).rev() {
@@ -126,6 +126,13 @@ impl Liveness {
             while let Some((_, temp)) = loop_uses.pop_if(|(latch, _)| latch.index() == block) {
                 sweep.read(temp as usize, end);
             }
+            let header = loops.innermost[block];
+            if header != Block::NONE && loops.latches[header.index()].index() == block {
+                let edges = function.blocks[header.index()..block].iter().flat_map(|inner| inner.successors(Graph::of(kind)));
+                let after_loop = edges.filter(|exit| exit.index() > block).flat_map(|exit| liveness.live_in(exit.index()));
+                let passing = after_loop.filter(|&&(temp, _)| homes[temp as usize] < header.index());
+                passing.for_each(|&(temp, _)| sweep.live.insert(temp as usize));
+            }
             liveness.sweep_block(function, kind, block, &mut sweep);
         }
         liveness.pressure = liveness.block_pressure.iter().copied().max().unwrap_or(0);
@@ -137,8 +144,9 @@ impl Liveness {
         &self.live_in[range.start as usize..range.end as usize]
     }
 
-    /// Each value that a loop reads from outside, with the latch of the outermost such loop, in order of latches.
-    fn loop_uses(&self, function: &Function, loops: &Loops, kind: Kind) -> Vec<(Block, u32)> {
+    /// Each value that a loop reads from outside, with the latch of the outermost such loop, in order of latches;
+    /// and the block that defines each temporary.
+    fn loop_uses(&self, function: &Function, loops: &Loops, kind: Kind) -> (Vec<(Block, u32)>, Vec<usize>) {
         let mut uses = Vec::new();
         // A temporary is marked with the last loop that it was defined in or found to be read in.
         let (mut homes, mut marks) = (vec![0; self.extents.len()], vec![Block::NONE; self.extents.len()]);
@@ -168,7 +176,7 @@ impl Liveness {
             }
         }
         uses.sort_unstable();
-        uses
+        (uses, homes)
     }
 
     fn sweep_block(&mut self, function: &Function, kind: Kind, block: usize, sweep: &mut Sweep) {

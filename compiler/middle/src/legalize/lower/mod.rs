@@ -193,6 +193,11 @@ impl Lowerer<'_> {
             if self.divergence.loop_left(made_in, self.block).is_none() {
                 continue;
             }
+            let inst = *self.c.out.inst(*part);
+            if inst.op.effect() == amdc_ir::Effect::Pure && self.c.out.args(*part).is_empty() {
+                *part = self.c.make(inst.op, inst.ty, &[], inst.imm, Flags::empty());
+                continue;
+            }
             let is_boolean = self.c.ty(*part) == Type::S1;
             let kept = *self.kept_per_lane.entry(*part).or_insert_with(|| {
                 self.c.out.switch_to(made_in);
