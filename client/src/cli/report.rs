@@ -176,12 +176,17 @@ fn render(file: &str, diagnostic: &Diagnostic) -> String {
     if *line == 0 {
         group = group.element(Origin::path(file));
     } else {
-        // The origin is given apart, since a long line arrives cut and would give another column.
-        group = group.element(Origin::path(file).line(*line as usize).char_column(*column as usize));
         let start = source_line.floor_char_boundary(diagnostic.source_line_offset as usize);
         let word = source_line[start..].find([' ', '\t', ',', '(', ')']).unwrap_or(source_line.len() - start);
         let marked = AnnotationKind::Primary.span(start..start + word);
-        group = group.element(Snippet::source(source_line).line_start(*line as usize).annotation(marked));
+        let mut snippet = Snippet::source(source_line).line_start(*line as usize).annotation(marked);
+        if source_line[..start].chars().count() + 1 == *column as usize {
+            snippet = snippet.path(file);
+        } else {
+            // The line arrived cut, so the snippet would work out another column.
+            group = group.element(Origin::path(file).line(*line as usize).char_column(*column as usize));
+        }
+        group = group.element(snippet);
     }
     Renderer::styled().render(&[group])
 }

@@ -12,7 +12,7 @@ use amdc_ir::{Definition, Diagnostic, Interface, KernelInfo, Os, Symbol, SymbolI
 use amdc_machine::Code;
 use amdc_middle::resolve::{Resolution, Resolved};
 use amdc_object::{DescriptorLayout, KernelDescriptor};
-use amdc_target::{Generation, Setting, Target};
+use amdc_target::Target;
 use serde::{Deserialize, Serialize};
 
 use crate::totals::Totals;
@@ -68,18 +68,6 @@ pub fn link(
     }
 }
 
-/// The format of a target's kernel descriptors.
-pub fn descriptor_layout(target: Target, code_object_version: u8) -> DescriptorLayout {
-    DescriptorLayout {
-        major: target.processor.generation() as u8 - Generation::Gfx6 as u8 + 6,
-        unified_accumulators: target.processor.has_unified_vgpr_file(),
-        architected_flat_scratch: target.processor.has_architected_flat_scratch(),
-        xnack: matches!(target.xnack, Setting::Any | Setting::On),
-        sgpr_init_bug: target.processor.has_sgpr_init_bug,
-        code_object_version,
-    }
-}
-
 struct Program<'a> {
     interface: &'a Interface,
     resolution: &'a Resolution,
@@ -116,7 +104,7 @@ impl<'a> Program<'a> {
     }
 
     fn layout(&self) -> DescriptorLayout {
-        descriptor_layout(self.target, self.resolution.code_object_version)
+        DescriptorLayout::of(self.target, self.resolution.code_object_version)
     }
 
     /// The triple and the target id.

@@ -92,10 +92,9 @@ impl FunctionAttributes {
         let general = denormals("denormal-fp-math").unwrap_or_default();
         let features = self.get("target-features").unwrap_or_default().split(',');
         let wave_size = features.filter_map(|feature| feature.strip_prefix("+wavefrontsize")?.parse().ok()).next_back();
-        let required_workgroup_size = required_workgroup_size.filter(|size| !size.contains(&0));
-        if required_workgroup_size.is_some_and(|size| size.into_iter().fold(1, u32::saturating_mul) > 1024) {
-            return unsupported("!reqd_work_group_size asks for more than 1024 work-items");
-        }
+        // As in LLVM, sizes that no hardware has are passed over.
+        let is_possible = |size: &[u32; 3]| (1..=1024).contains(&size.iter().copied().fold(1, u32::saturating_mul));
+        let required_workgroup_size = required_workgroup_size.filter(is_possible);
         Ok(Attributes {
             float_mode: FloatMode {
                 single: denormals("denormal-fp-math-f32").unwrap_or(general),
@@ -103,7 +102,6 @@ impl FunctionAttributes {
                 ieee: self.get("amdgpu-ieee").map_or(!convention.is_shader(), |value| value == "true"),
                 dx10_clamp: self.get("amdgpu-dx10-clamp") != Some("false"),
             },
-            // As in LLVM, a range that no hardware has is passed over.
             flat_workgroup_size: match self.numbers("amdgpu-flat-work-group-size")?[..] {
                 [least, most] if 1 <= least && least <= most && most <= 1024 => Some((least, most)),
                 _ => None,

@@ -1,0 +1,155 @@
+//! Which queries run, through the real daemon and store.
+
+mod common;
+
+use std::collections::BTreeMap;
+
+use common::*;
+
+const PER_FUNCTION: [&str; 8] = ["simplify", "legalize", "isel", "fold", "wqm", "regalloc", "emit", "verify"];
+
+fn counts<'a>(entries: impl IntoIterator<Item = (&'a str, u64)>) -> BTreeMap<String, u64> {
+    entries.into_iter().map(|(stage, count)| (stage.to_owned(), count)).collect()
+}
+
+fn ten_kernels(last_factor: u32) -> String {
+    let factors = (1001..1010).chain([last_factor]).enumerate();
+    factors.map(|(number, factor)| kernel(&format!("k{number}"), "", &format!("%y = mul i32 %x, {factor}"))).collect()
+}
+
+/// Builds `m.ll` through the daemon, checks it against an uncached build, and returns the stages that ran.
+fn build(sandbox: &Sandbox, source: &str, targets: &str) -> BTreeMap<String, u64> {
+    sandbox.write("m.ll", source);
+    let report = sandbox.json(&format!("compile m.ll --target {targets} --out-dir cached"));
+    sandbox.amdc(&format!("compile m.ll --target {targets} --out-dir uncached --no-cache"));
+    assert!(sandbox.tree("cached") == sandbox.tree("uncached"), "cached output differs from uncached");
+    computed(&report)
+}
+
+fn results(sandbox: &Sandbox, kernel: &str) -> Vec<u32> {
+    sandbox.run_over_lanes("cached/gfx1030/m.hsaco", kernel)
+}
+
+#[test]
+fn a_first_build_runs_everything_and_later_ones_nothing() {
+    let sandbox = Sandbox::new();
+    let everything = counts(PER_FUNCTION.map(|stage| (stage, 10)).into_iter().chain([("parse", 1), ("resolve", 1), ("link", 1)]));
+    assert_eq!(build(&sandbox, &ten_kernels(77), "gfx1030"), everything);
+    assert_eq!(build(&sandbox, &ten_kernels(77), "gfx1030"), counts([]));
+    sandbox.amdc("daemon stop");
+    assert_eq!(build(&sandbox, &ten_kernels(77), "gfx1030"), counts([]));
+}
+
+/// With the earlier results in memory, and again with them only in the store.
+fn after_first_build(check: impl Fn(&Sandbox)) {
+    for restart in [false, true] {
+        let sandbox = Sandbox::new();
+        build(&sandbox, &ten_kernels(77), "gfx1030");
+        if restart {
+            sandbox.amdc("daemon stop");
+        }
+        check(&sandbox);
+    }
+}
+
+#[test]
+fn a_comment_edit_runs_only_parse() {
+    after_first_build(|sandbox| {
+        let edited = format!("; a remark\n{}", ten_kernels(77).replace("%x", "%renamed"));
+        assert_eq!(build(sandbox, &edited, "gfx1030"), counts([("parse", 1)]));
+    });
+}
+
+#[test]
+fn an_edit_to_one_function_of_ten_compiles_that_one() {
+    after_first_build(|sandbox| {
+        let expected = counts(PER_FUNCTION.into_iter().chain(["parse", "link"]).map(|stage| (stage, 1)));
+        assert_eq!(build(sandbox, &ten_kernels(99), "gfx1030"), expected);
+        assert_eq!(results(sandbox, "k9")[3], 297);
+    });
+}
+
+#[test]
+fn a_chip_with_equal_traits_runs_only_link() {
+    after_first_build(|sandbox| assert_eq!(build(sandbox, &ten_kernels(77), "gfx1031"), counts([("link", 1)])));
+}
+
+#[test]
+fn an_edit_that_simplify_erases_stops_there() {
+    let sandbox = Sandbox::new();
+    build(&sandbox, &kernel("k", "", "%y = mul i32 %x, 6"), "gfx1030");
+    let roundabout = kernel("k", "", "%six = add i32 2, 4\n%y = mul i32 %six, %x");
+    assert_eq!(build(&sandbox, &roundabout, "gfx1030"), counts([("parse", 1), ("simplify", 1)]));
+}
+
+/// Builds two versions of a module whose kernel `k` is the same text in both, beside a kernel that depends on nothing.
+fn rebuild(module: impl Fn(u32) -> String, before: u32, after: u32) -> (Sandbox, BTreeMap<String, u64>) {
+    let sandbox = Sandbox::new();
+    let bystander = kernel("bystander", "", "%y = xor i32 %x, 12345");
+    build(&sandbox, &(module(before) + &bystander), "gfx1030");
+    let ran = build(&sandbox, &(module(after) + &bystander), "gfx1030");
+    (sandbox, ran)
+}
+
+#[test]
+fn a_change_to_an_inlined_callee_reaches_its_caller() {
+    let module = |term| {
+        format!("define internal i32 @f(i32 %a) alwaysinline {{\n%b = add i32 %a, {term}\nret i32 %b\n}}\n")
+            + &kernel("k", "", "%y = call i32 @f(i32 %x)")
+    };
+    let (sandbox, ran) = rebuild(module, 100, 200);
+    assert_eq!((ran["simplify"], ran["emit"]), (2, 1));
+    assert_eq!(results(&sandbox, "k")[5], 205);
+}
+
+#[test]
+fn a_change_to_a_constant_table_reaches_the_function_that_reads_it() {
+    let module = |entry| {
+        let read = "%e = load i32, ptr addrspace(4) getelementptr (i32, ptr addrspace(4) @table, i64 1)\n%y = add i32 %x, %e";
+        format!("@table = internal addrspace(4) constant [2 x i32] [i32 0, i32 {entry}]\n") + &kernel("k", "", read)
+    };
+    let (sandbox, ran) = rebuild(module, 100, 200);
+    assert_eq!((ran["simplify"], ran["emit"]), (1, 1));
+    assert_eq!(results(&sandbox, "k")[5], 205);
+}
+
+#[test]
+fn a_change_to_the_lds_layout_reaches_the_function_that_uses_it() {
+    let module = |length| {
+        let variables = format!("@first = addrspace(3) global [{length} x i32] poison, align 16\n@second = addrspace(3) global i32 poison\n");
+        variables + &kernel("k", "", "store volatile i32 1, ptr addrspace(3) @first\n%y = ptrtoint ptr addrspace(3) @second to i32")
+    };
+    let (sandbox, ran) = rebuild(module, 4, 25);
+    assert_eq!((ran.get("simplify"), ran["legalize"], ran["emit"]), (None, 1, 1));
+    assert_eq!(results(&sandbox, "k")[0], 100);
+}
+
+#[test]
+fn a_change_to_a_work_group_bound_reaches_the_kernels_callee() {
+    let module = |most| {
+        "define internal i32 @f(i32 %a) noinline {\n%b = mul i32 %a, %a\nret i32 %b\n}\n".to_owned()
+            + &kernel("k", &format!("\"amdgpu-flat-work-group-size\"=\"1,{most}\""), "%y = call i32 @f(i32 %x)")
+    };
+    let (sandbox, ran) = rebuild(module, 64, 1024);
+    assert_eq!((ran["simplify"], ran["legalize"]), (1, 2));
+    assert_eq!(results(&sandbox, "k")[9], 81);
+}
+
+#[test]
+fn results_stay_right_when_memory_is_too_small_to_keep_any() {
+    let sandbox = Sandbox::new();
+    succeed(sandbox.command("daemon start").env("AMDC_MEMORY_SIZE", "1"));
+    build(&sandbox, &ten_kernels(77), "gfx1030");
+    assert_eq!(build(&sandbox, &ten_kernels(77), "gfx1031"), counts([("link", 1)]));
+}
+
+#[test]
+fn lost_payloads_are_computed_again() {
+    let sandbox = Sandbox::new();
+    let source = std::fs::read_to_string(example("histogram.ll")).unwrap();
+    build(&sandbox, &source, "gfx1030");
+    sandbox.amdc("daemon stop");
+    std::fs::write(sandbox.cache.join("store-v1/generation-1/pack"), b"").unwrap();
+    build(&sandbox, &source, "gfx1030,gfx1031,gfx1100");
+    assert!(sandbox.json("daemon status")["cache"]["faults"].as_u64().unwrap() > 0);
+}

@@ -1,0 +1,137 @@
+//! Runs the real binary, with a cache directory and so a daemon of its own.
+#![allow(dead_code, reason = "each test file uses only some of this")]
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output};
+
+use serde_json::Value;
+
+pub const AMDC: &str = env!("CARGO_BIN_EXE_amdc");
+
+pub struct Sandbox {
+    directory: tempfile::TempDir,
+    pub cache: PathBuf,
+}
+
+pub fn example(name: &str) -> String {
+    format!("{}/examples/{name}", env!("CARGO_MANIFEST_DIR"))
+}
+
+pub fn examples() -> Vec<String> {
+    ["collatz.ll", "histogram.ll", "saxpy.ll", "wave_sum.ll"].map(example).into()
+}
+
+pub fn text(bytes: &[u8]) -> String {
+    String::from_utf8_lossy(bytes).into_owned()
+}
+
+/// The standard output of a command that must succeed.
+pub fn succeed(command: &mut Command) -> String {
+    let output = command.output().unwrap_or_else(|error| panic!("{command:?}: {error}"));
+    assert!(output.status.success(), "{command:?}: {}\n{}", output.status, text(&output.stderr));
+    text(&output.stdout)
+}
+
+/// The stages that ran, from the JSON of `compile` or `daemon status`.
+pub fn computed(report: &Value) -> BTreeMap<String, u64> {
+    let stages = report["stages"].as_object().unwrap().iter();
+    stages.map(|(stage, count)| (stage.clone(), count["computed"].as_u64().unwrap())).filter(|(_, count)| *count > 0).collect()
+}
+
+pub fn words(bytes: &[u8]) -> Vec<u32> {
+    bytes.as_chunks().0.iter().copied().map(u32::from_le_bytes).collect()
+}
+
+impl Sandbox {
+    pub fn new() -> Self {
+        let directory = tempfile::tempdir().unwrap();
+        Self { cache: directory.path().join("cache"), directory }
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.directory.path().join(name)
+    }
+
+    pub fn write(&self, name: &str, content: impl AsRef<[u8]>) {
+        std::fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        std::fs::write(self.path(name), content).unwrap();
+    }
+
+    pub fn read(&self, name: &str) -> Vec<u8> {
+        std::fs::read(self.path(name)).unwrap_or_else(|error| panic!("{name}: {error}"))
+    }
+
+    /// Any program, in the sandbox. `line` is split at spaces.
+    pub fn tool(&self, program: impl AsRef<Path>, line: &str) -> Command {
+        let mut command = Command::new(program.as_ref());
+        command.args(line.split_whitespace()).current_dir(self.path("")).env("AMDC_CACHE_DIR", &self.cache);
+        command.env_remove("AMDC_SERVER").env_remove("AMDC_CACHE_SIZE").env("NO_COLOR", "1");
+        command
+    }
+
+    pub fn command(&self, line: &str) -> Command {
+        self.tool(AMDC, line)
+    }
+
+    pub fn attempt(&self, line: &str) -> Output {
+        self.command(line).output().unwrap()
+    }
+
+    pub fn amdc(&self, line: &str) -> String {
+        succeed(&mut self.command(line))
+    }
+
+    pub fn json(&self, line: &str) -> Value {
+        serde_json::from_str(&succeed(self.command(line).arg("--json"))).unwrap()
+    }
+
+    /// Every file under a directory, by its path within it.
+    pub fn tree(&self, name: &str) -> BTreeMap<PathBuf, Vec<u8>> {
+        let (root, mut files) = (self.path(name), BTreeMap::new());
+        let mut pending = vec![root.clone()];
+        while let Some(path) = pending.pop() {
+            match std::fs::read_dir(&path) {
+                Ok(entries) => pending.extend(entries.map(|entry| entry.unwrap().path())),
+                Err(_) => files.extend(std::fs::read(&path).map(|bytes| (path.strip_prefix(&root).unwrap().to_owned(), bytes))),
+            }
+        }
+        files
+    }
+
+    /// Runs a code object on the emulator, and returns its first argument's buffer.
+    pub fn run(&self, object: &str, launch: &str) -> Vec<u8> {
+        let result: Value = serde_json::from_str(&succeed(self.command("run").args([object, "--launch", launch]))).unwrap();
+        hex::decode(result["buffers"]["0"].as_str().unwrap()).unwrap()
+    }
+
+    /// Runs `kernel` as one work-group of 64 over a buffer that holds each lane's number.
+    pub fn run_over_lanes(&self, object: &str, kernel: &str) -> Vec<u32> {
+        let buffer = hex::encode((0..64u32).flat_map(u32::to_le_bytes).collect::<Vec<_>>());
+        let launch = serde_json::json!({"kernel": kernel, "global_size": [64, 1, 1], "local_size": [64, 1, 1], "args": [{"buffer": buffer}]});
+        self.write("launch.json", launch.to_string());
+        words(&self.run(object, "launch.json"))
+    }
+}
+
+impl Drop for Sandbox {
+    fn drop(&mut self) {
+        let _ = self.command("daemon stop").output();
+    }
+}
+
+/// A kernel that replaces each lane's `%x` by `%y`, which `body` must define.
+pub fn kernel(name: &str, attributes: &str, body: &str) -> String {
+    format!(
+        "define amdgpu_kernel void @{name}(ptr addrspace(1) %buffer) {attributes} {{
+entry:
+  %lane = call i32 @llvm.amdgcn.workitem.id.x()
+  %place = getelementptr i32, ptr addrspace(1) %buffer, i32 %lane
+  %x = load i32, ptr addrspace(1) %place
+  {body}
+  store i32 %y, ptr addrspace(1) %place
+  ret void
+}}
+"
+    )
+}

@@ -1,0 +1,154 @@
+//! What the reader, `simplify`, `resolve` and `link` do to a module, judged by running it.
+
+mod common;
+
+use common::*;
+
+/// `body` makes `%y` of `%x`, which is each lane's number.
+fn check(definitions: &str, body: &str, expected: impl Fn(u32) -> u32) {
+    let sandbox = Sandbox::new();
+    sandbox.write("m.ll", format!("{definitions}\n{}", kernel("k", "", body)));
+    for target in ["gfx1030", "gfx1100"] {
+        sandbox.amdc(&format!("compile m.ll --target {target} --no-cache -o m.hsaco"));
+        assert_eq!(sandbox.run_over_lanes("m.hsaco", "k"), (0..64).map(&expected).collect::<Vec<_>>(), "{target}");
+    }
+}
+
+#[test]
+fn variables_of_an_unoptimized_loop() {
+    let body = "%sum = alloca i32, addrspace(5)
+        %i = alloca i32, addrspace(5)
+        %flat = addrspacecast ptr addrspace(5) %sum to ptr
+        store i32 0, ptr %flat
+        store i32 0, ptr addrspace(5) %i
+        br label %test
+      test:
+        %now = load i32, ptr addrspace(5) %i
+        %more = icmp ult i32 %now, %x
+        br i1 %more, label %step, label %done
+      step:
+        %old = load i32, ptr %flat
+        %new = add i32 %old, %now
+        store i32 %new, ptr %flat
+        %next = add i32 %now, 1
+        store i32 %next, ptr addrspace(5) %i
+        br label %test
+      done:
+        %y = load i32, ptr %flat";
+    check("", body, |x| (0..x).sum());
+}
+
+#[test]
+fn a_slot_that_is_written_and_read_in_different_sizes() {
+    let body = "%slot = alloca i64, addrspace(5)
+        store i64 u0x1122334455667788, ptr addrspace(5) %slot
+        %third = getelementptr i8, ptr addrspace(5) %slot, i32 3
+        %byte = trunc i32 %x to i8
+        store i8 %byte, ptr addrspace(5) %third
+        %middle = getelementptr i8, ptr addrspace(5) %slot, i32 2
+        %y = load i32, ptr addrspace(5) %middle, align 2";
+    check("", body, |x| 0x3344_0066 | x << 8);
+}
+
+#[test]
+fn an_array_with_an_initializer_and_variable_indices() {
+    let body = "%array = alloca [5 x i32], addrspace(5)
+        call void @llvm.memcpy.p5.p4.i32(ptr addrspace(5) align 4 %array, ptr addrspace(4) align 4 @primes, i32 20, i1 false)
+        %to = urem i32 %x, 3
+        %from = urem i32 %x, 5
+        %p = getelementptr inbounds [5 x i32], ptr addrspace(5) %array, i32 0, i32 %to
+        %after = getelementptr inbounds i32, ptr addrspace(5) %p, i32 1
+        store i32 100, ptr addrspace(5) %after
+        %q = getelementptr i32, ptr addrspace(5) %array, i32 %from
+        %y = load i32, ptr addrspace(5) %q";
+    let primes = "@primes = private addrspace(4) constant [5 x i32] [i32 2, i32 3, i32 5, i32 7, i32 11]";
+    check(primes, body, |x| if x % 3 + 1 == x % 5 { 100 } else { [2, 3, 5, 7, 11][x as usize % 5] });
+}
+
+#[test]
+fn an_inlined_callee_changes_only_its_own_copy_of_a_byval_argument() {
+    let callee = "define internal { i32, i32 } @f(ptr addrspace(5) byval(i32) %p, i1 %flag) alwaysinline {
+        %old = load i32, ptr addrspace(5) %p
+        store i32 0, ptr addrspace(5) %p
+        br i1 %flag, label %a, label %b
+      a:
+        ret { i32, i32 } { i32 1, i32 1000 }
+      b:
+        %pair = insertvalue { i32, i32 } zeroinitializer, i32 %old, 1
+        ret { i32, i32 } %pair
+    }";
+    let body = "%slot = alloca i32, addrspace(5)
+        store i32 %x, ptr addrspace(5) %slot
+        %odd = trunc i32 %x to i1
+        %pair = call { i32, i32 } @f(ptr addrspace(5) byval(i32) %slot, i1 %odd)
+        %second = extractvalue { i32, i32 } %pair, 1
+        %kept = load i32, ptr addrspace(5) %slot
+        %y = add i32 %second, %kept";
+    check(callee, body, |x| x + if x % 2 == 1 { 1000 } else { x });
+}
+
+#[test]
+fn a_folded_branch_leaves_a_block_that_only_a_later_one_reaches() {
+    let body = "br i1 false, label %a, label %b
+      a:
+        %in.a = phi i32 [ 999, %entry ], [ %less, %b ]
+        %again = icmp sgt i32 %in.a, 4
+        br i1 %again, label %b, label %done
+      b:
+        %in.b = phi i32 [ %x, %entry ], [ %in.a, %a ]
+        %less = sub i32 %in.b, 5
+        br label %a
+      done:
+        %y = add i32 %in.a, 5";
+    check("", body, |x| if x < 5 { x } else { x % 5 + 5 });
+}
+
+#[test]
+fn pointers_in_initializers_are_relocated() {
+    let data = "@numbers = addrspace(1) constant { i8, [2 x i32] } { i8 1, [2 x i32] [i32 40, i32 50] }
+        @second = alias i32, getelementptr ({ i8, [2 x i32] }, ptr addrspace(1) @numbers, i32 0, i32 1, i32 1)
+        @pointers = addrspace(1) global [2 x ptr addrspace(1)] [ptr addrspace(1) @second, ptr addrspace(1) @zero]
+        @zero = internal addrspace(1) global i32 0";
+    let body = "%which = and i32 %x, 1
+        %entry.p = getelementptr ptr addrspace(1), ptr addrspace(1) @pointers, i32 %which
+        %pointer = load ptr addrspace(1), ptr addrspace(1) %entry.p
+        %y = load i32, ptr addrspace(1) %pointer";
+    check(data, body, |x| [50, 0][x as usize % 2]);
+}
+
+#[test]
+fn a_callee_and_two_kernels_agree_on_where_lds_lies() {
+    let shared = "@shared = internal addrspace(3) global [64 x i32] poison
+        @own = internal addrspace(3) global [64 x i32] poison, align 16
+        define internal i32 @read(i32 %i) noinline {
+          %p = getelementptr i32, ptr addrspace(3) @shared, i32 %i
+          %v = load i32, ptr addrspace(3) %p
+          ret i32 %v
+        }\n"
+    .to_owned();
+    let body = "%p = getelementptr i32, ptr addrspace(3) @shared, i32 %x
+        %q = getelementptr i32, ptr addrspace(3) @own, i32 %x
+        store i32 %x, ptr addrspace(3) %p
+        store volatile i32 7, ptr addrspace(3) %q
+        %y = call i32 @read(i32 %x)";
+    check(&(shared + &kernel("other", "", "%y = call i32 @read(i32 %x)")), body, |x| x);
+}
+
+#[test]
+fn stack_and_registers_are_added_up_over_calls() {
+    let frame = |name: &str, work: &str| {
+        format!(
+            "define internal i32 @{name}(i32 %a) noinline {{
+              %slot = alloca [40 x i32], addrspace(5)
+              %last = getelementptr i32, ptr addrspace(5) %slot, i32 39
+              store volatile i32 %a, ptr addrspace(5) %last
+              %b = {work}
+              %c = load volatile i32, ptr addrspace(5) %last
+              %d = add i32 %b, %c
+              ret i32 %d
+            }}\n"
+        )
+    };
+    let functions = frame("inner", "call i32 @llvm.amdgcn.workitem.id.x()") + &frame("outer", "call i32 @inner(i32 5)");
+    check(&functions, "%y = call i32 @outer(i32 %x)", |x| 2 * x + 5);
+}
