@@ -33,7 +33,8 @@ fn results(sandbox: &Sandbox, kernel: &str) -> Vec<u32> {
 #[test]
 fn a_first_build_runs_everything_and_later_ones_nothing() {
     let sandbox = Sandbox::new();
-    let everything = counts(PER_FUNCTION.map(|stage| (stage, 10)).into_iter().chain([("parse", 1), ("resolve", 1), ("link", 1)]));
+    let everything =
+        counts(PER_FUNCTION.map(|stage| (stage, 10)).into_iter().chain([("parse", 1), ("resolve", 1), ("link", 1)]));
     assert_eq!(build(&sandbox, &ten_kernels(77), "gfx1030"), everything);
     assert_eq!(build(&sandbox, &ten_kernels(77), "gfx1030"), counts([]));
     sandbox.amdc("daemon stop");
@@ -105,7 +106,8 @@ fn a_change_to_an_inlined_callee_reaches_its_caller() {
 #[test]
 fn a_change_to_a_constant_table_reaches_the_function_that_reads_it() {
     let module = |entry| {
-        let read = "%e = load i32, ptr addrspace(4) getelementptr (i32, ptr addrspace(4) @table, i64 1)\n%y = add i32 %x, %e";
+        let read =
+            "%e = load i32, ptr addrspace(4) getelementptr (i32, ptr addrspace(4) @table, i64 1)\n%y = add i32 %x, %e";
         format!("@table = internal addrspace(4) constant [2 x i32] [i32 0, i32 {entry}]\n") + &kernel("k", "", read)
     };
     let (sandbox, ran) = rebuild(module, 100, 200);
@@ -116,8 +118,15 @@ fn a_change_to_a_constant_table_reaches_the_function_that_reads_it() {
 #[test]
 fn a_change_to_the_lds_layout_reaches_the_function_that_uses_it() {
     let module = |length| {
-        let variables = format!("@first = addrspace(3) global [{length} x i32] poison, align 16\n@second = addrspace(3) global i32 poison\n");
-        variables + &kernel("k", "", "store volatile i32 1, ptr addrspace(3) @first\n%y = ptrtoint ptr addrspace(3) @second to i32")
+        let variables = format!(
+            "@first = addrspace(3) global [{length} x i32] poison, align 16\n@second = addrspace(3) global i32 poison\n"
+        );
+        variables
+            + &kernel(
+                "k",
+                "",
+                "store volatile i32 1, ptr addrspace(3) @first\n%y = ptrtoint ptr addrspace(3) @second to i32",
+            )
     };
     let (sandbox, ran) = rebuild(module, 4, 25);
     assert_eq!((ran.get("simplify"), ran["legalize"], ran["emit"]), (None, 1, 1));

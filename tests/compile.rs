@@ -17,10 +17,17 @@ fn a_bad_file_is_shown_with_its_line_and_the_rest_still_compile() {
     sandbox.write("bad.ll", kernel("k", "", "%y = add i32 %x, %missing"));
     // The second time, the failure comes from the cache.
     for flags in ["", "", "--no-cache"] {
-        let output = sandbox.attempt(&format!("compile bad.ll good.ll absent.ll --target gfx1030,gfx1100 --out-dir out {flags}"));
+        let output = sandbox
+            .attempt(&format!("compile bad.ll good.ll absent.ll --target gfx1030,gfx1100 --out-dir out {flags}"));
         let printed = text(&output.stderr);
         assert_eq!(output.status.code(), Some(1));
-        for part in ["error: %missing is not defined", "bad.ll:6:20", "6 |   %y = add i32 %x, %missing", "absent.ll", "(2 failed)"] {
+        for part in [
+            "error: %missing is not defined",
+            "bad.ll:6:20",
+            "6 |   %y = add i32 %x, %missing",
+            "absent.ll",
+            "(2 failed)",
+        ] {
             assert!(printed.contains(part), "{part} is not in:\n{printed}");
         }
         let written: Vec<_> = sandbox.tree("out").into_keys().collect();
@@ -50,7 +57,11 @@ fn a_file_that_fails_for_one_target_leaves_no_output() {
     let lds = "@big = addrspace(3) global [100000 x i8] poison\n".to_owned();
     sandbox.write("m.ll", lds + &kernel("k", "", "%y = load volatile i32, ptr addrspace(3) @big"));
     let output = sandbox.attempt("compile m.ll --target gfx950,gfx1030 --out-dir out");
-    assert!(text(&output.stderr).contains("needs 100000 bytes of LDS, and the target has 65536 (for gfx1030)"), "{}", text(&output.stderr));
+    assert!(
+        text(&output.stderr).contains("needs 100000 bytes of LDS, and the target has 65536 (for gfx1030)"),
+        "{}",
+        text(&output.stderr)
+    );
     assert!(sandbox.tree("out").is_empty());
 }
 
@@ -71,7 +82,11 @@ fn wrong_usage_is_status_two_and_writes_nothing() {
     ];
     for (line, message) in cases {
         let output = sandbox.attempt(line);
-        assert!(output.status.code() == Some(2) && text(&output.stderr).contains(message), "{line}: {}", text(&output.stderr));
+        assert!(
+            output.status.code() == Some(2) && text(&output.stderr).contains(message),
+            "{line}: {}",
+            text(&output.stderr)
+        );
         assert!(!sandbox.path("out").exists(), "{line}");
     }
 }
@@ -81,8 +96,15 @@ fn a_file_as_windows_saves_it_gives_the_same_bytes() {
     let sandbox = Sandbox::new();
     let clean = std::fs::read_to_string(example("histogram.ll")).unwrap();
     sandbox.write("clean.ll", &clean);
-    sandbox.write("Mes noyaux/é.v2.LL", format!("\u{feff}; déjà vu\r\n{}", clean.trim_end().replace('\n', "\r\n").replace("  %", "\t%")));
-    succeed(sandbox.command("compile clean.ll --out-dir out").args(["Mes noyaux/é.v2.LL", "--target", "GFX1030, gfx1100,"]));
+    sandbox.write(
+        "Mes noyaux/é.v2.LL",
+        format!("\u{feff}; déjà vu\r\n{}", clean.trim_end().replace('\n', "\r\n").replace("  %", "\t%")),
+    );
+    succeed(sandbox.command("compile clean.ll --out-dir out").args([
+        "Mes noyaux/é.v2.LL",
+        "--target",
+        "GFX1030, gfx1100,",
+    ]));
     assert_eq!(sandbox.read("out/gfx1100/é.v2.hsaco"), sandbox.read("out/gfx1100/clean.hsaco"));
 }
 
@@ -92,7 +114,10 @@ fn families_leave_out_what_cannot_run_the_file() {
     sandbox.write("k.ll", good());
     let report = sandbox.json("compile k.ll --target gcn5,rdna3,gfx1100 --wave 32 --out-dir out");
     assert_eq!(report["files"][0]["outputs"].as_array().unwrap().len(), 4);
-    assert!(text(&sandbox.attempt("compile k.ll --target gfx900 --wave 32").stderr).contains("gfx900 does not have waves of 32"));
+    assert!(
+        text(&sandbox.attempt("compile k.ll --target gfx900 --wave 32").stderr)
+            .contains("gfx900 does not have waves of 32")
+    );
     assert!(text(&sandbox.attempt("compile k.ll --target tahiti").stderr).contains("gfx600 cannot run HSA code"));
 }
 
@@ -102,14 +127,23 @@ fn entry_keeps_one_kernel() {
     sandbox.write("m.ll", good() + &kernel("other", "", "%y = mul i32 %x, 3"));
     let assembly = sandbox.amdc("compile m.ll --target gfx1030 --entry other --emit asm -o -");
     assert!(assembly.contains("\nother:") && !assembly.contains("\nk:"));
-    assert!(text(&sandbox.attempt("compile m.ll --target gfx1030 --entry nothing").stderr).contains("no function @nothing"));
+    assert!(
+        text(&sandbox.attempt("compile m.ll --target gfx1030 --entry nothing").stderr).contains("no function @nothing")
+    );
 }
 
 #[test]
 fn every_stage_prints() {
     let sandbox = Sandbox::new();
     sandbox.write("k.ll", good());
-    let stages = [("parse", "add"), ("simplify", "add"), ("resolve", "lds: 0"), ("legalize", "divergent"), ("isel", "v_add"), ("regalloc", "v_add")];
+    let stages = [
+        ("parse", "add"),
+        ("simplify", "add"),
+        ("resolve", "lds: 0"),
+        ("legalize", "divergent"),
+        ("isel", "v_add"),
+        ("regalloc", "v_add"),
+    ];
     for (stage, part) in stages {
         let printed = sandbox.amdc(&format!("compile k.ll --target gfx1030 --emit {stage} -o -"));
         assert!(printed.starts_with("; @k\n") && printed.contains(part), "{stage}: {printed}");
@@ -122,7 +156,15 @@ fn a_closed_pipe_is_no_failure() {
     sandbox.write("k.ll", good());
     let (reader, writer) = std::io::pipe().unwrap();
     drop(reader);
-    assert!(sandbox.command("compile k.ll --target gfx1030 --emit asm -o -").stdout(writer).stderr(Stdio::null()).status().unwrap().success());
+    assert!(
+        sandbox
+            .command("compile k.ll --target gfx1030 --emit asm -o -")
+            .stdout(writer)
+            .stderr(Stdio::null())
+            .status()
+            .unwrap()
+            .success()
+    );
 }
 
 #[test]
@@ -136,5 +178,7 @@ fn llc_has_llcs_defaults_and_works_through_a_link() {
 
     let input = std::fs::File::open(sandbox.path("k.ll")).unwrap();
     let assembly = succeed(sandbox.command("llc -march=amdgcn -mcpu=gfx1030 -verify-machineinstrs").stdin(input));
-    assert!(assembly.contains("s_endpgm") && assembly.contains(".AMDGPU.config") && !assembly.contains(".amdhsa_kernel"));
+    assert!(
+        assembly.contains("s_endpgm") && assembly.contains(".AMDGPU.config") && !assembly.contains(".amdhsa_kernel")
+    );
 }

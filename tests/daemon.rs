@@ -85,7 +85,10 @@ fn a_killed_daemon_is_replaced_and_the_bytes_stay_right() {
         succeed(sandbox.tool("sh", "-c").arg(format!("kill -9 {process}")));
         assert!(client.wait().unwrap().success());
         succeed(&mut build(&sandbox, "--out-dir again"));
-        assert!(sandbox.tree(&format!("out{round}")) == sandbox.tree("uncached") && sandbox.tree("again") == sandbox.tree("uncached"));
+        assert!(
+            sandbox.tree(&format!("out{round}")) == sandbox.tree("uncached")
+                && sandbox.tree("again") == sandbox.tree("uncached")
+        );
     }
 }
 

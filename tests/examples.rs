@@ -7,10 +7,16 @@ use common::*;
 fn check(name: &str, expected: impl Fn(&[Vec<u8>]) -> Vec<u32>) {
     let (sandbox, launch) = (Sandbox::new(), example(&format!("{name}.launch.json")));
     let arguments: serde_json::Value = serde_json::from_slice(&std::fs::read(&launch).unwrap()).unwrap();
-    let bytes = |argument: &serde_json::Value| hex::decode(argument.as_object().unwrap().values().next().unwrap().as_str().unwrap()).unwrap();
+    let bytes = |argument: &serde_json::Value| {
+        hex::decode(argument.as_object().unwrap().values().next().unwrap().as_str().unwrap()).unwrap()
+    };
     let expected = expected(&arguments["args"].as_array().unwrap().iter().map(bytes).collect::<Vec<_>>());
     for flags in ["gfx1030 --wave 32", "gfx1030 --wave 64", "gfx1100 --wave 32", "gfx1100 --wave 64"] {
-        succeed(sandbox.command(&format!("compile --no-cache -o k.hsaco --target {flags}")).arg(example(&format!("{name}.ll"))));
+        succeed(
+            sandbox
+                .command(&format!("compile --no-cache -o k.hsaco --target {flags}"))
+                .arg(example(&format!("{name}.ll"))),
+        );
         assert_eq!(words(&sandbox.run("k.hsaco", &launch)), expected, "{flags}");
     }
 }
@@ -22,7 +28,9 @@ fn saxpy() {
 
 #[test]
 fn histogram() {
-    check("histogram", |arguments| (0..16).map(|bin| arguments[1].iter().filter(|&byte| byte >> 4 == bin).count() as u32).collect());
+    check("histogram", |arguments| {
+        (0..16).map(|bin| arguments[1].iter().filter(|&byte| byte >> 4 == bin).count() as u32).collect()
+    });
 }
 
 #[test]

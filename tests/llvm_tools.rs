@@ -49,14 +49,17 @@ fn notes(sandbox: &Sandbox, object: &str) -> String {
 fn metadata_equals_llcs_but_for_what_the_code_decides() {
     let sandbox = Sandbox::new();
     let stable_lines = |object| {
-        let is_about_code = |line: &&str| ["gpr_", "private_segment_fixed", "NT_AMDGPU"].iter().any(|key| line.contains(key));
+        let is_about_code =
+            |line: &&str| ["gpr_", "private_segment_fixed", "NT_AMDGPU"].iter().any(|key| line.contains(key));
         notes(&sandbox, object).lines().filter(|line| !is_about_code(line)).collect::<Vec<_>>().join("\n")
     };
     for source in sources() {
         sandbox.write("m.ll", source);
         for target in ["gfx1030", "gfx1100"] {
             sandbox.amdc(&format!("compile m.ll --target {target} --no-cache -o ours.hsaco"));
-            succeed(&mut sandbox.tool("llc-22", &format!("m.ll -mtriple={HSA} -mcpu={target} -filetype=obj -o theirs.o")));
+            succeed(
+                &mut sandbox.tool("llc-22", &format!("m.ll -mtriple={HSA} -mcpu={target} -filetype=obj -o theirs.o")),
+            );
             assert_eq!(stable_lines("ours.hsaco"), stable_lines("theirs.o"));
         }
     }
@@ -72,13 +75,20 @@ fn llvm_mc_turns_our_text_into_our_object() {
         for target in ["gfx1030", "gfx1100"] {
             sandbox.amdc(&format!("llc m.ll -mtriple={triple} -mcpu={target} -filetype=obj -o ours.o"));
             sandbox.amdc(&format!("llc m.ll -mtriple={triple} -mcpu={target} -o ours.s"));
-            succeed(&mut sandbox.tool("llvm-mc-22", &format!("ours.s -triple={triple} -mcpu={target} -filetype=obj -o theirs.o")));
-            let dump = |object| succeed(&mut sandbox.tool("llvm-readelf-22", &format!("-x .text -x .data -x .AMDGPU.config {object}")));
+            succeed(
+                &mut sandbox
+                    .tool("llvm-mc-22", &format!("ours.s -triple={triple} -mcpu={target} -filetype=obj -o theirs.o")),
+            );
+            let dump = |object| {
+                succeed(&mut sandbox.tool("llvm-readelf-22", &format!("-x .text -x .data -x .AMDGPU.config {object}")))
+            };
             assert_eq!(dump("ours.o"), dump("theirs.o"), "{triple} {target}");
             assert_eq!(notes(&sandbox, "ours.o"), notes(&sandbox, "theirs.o"), "{triple} {target}");
             let descriptors = |object| {
                 let file = amdc_object::ElfFile::parse(&sandbox.read(object)).unwrap();
-                file.kernels().map(|kernel| (kernel.name.to_owned(), *kernel.descriptor)).collect::<std::collections::BTreeMap<_, _>>()
+                file.kernels()
+                    .map(|kernel| (kernel.name.to_owned(), *kernel.descriptor))
+                    .collect::<std::collections::BTreeMap<_, _>>()
             };
             assert_eq!(descriptors("ours.o"), descriptors("theirs.o"), "{triple} {target}");
         }
@@ -90,7 +100,9 @@ fn llvm_mc_turns_our_text_into_our_object() {
 fn lld_links_our_relocatable_object_to_code_that_runs() {
     let (sandbox, launch) = (Sandbox::new(), example("collatz.launch.json"));
     for (emit, name) in [("obj", "k.o"), ("code-object", "ours.hsaco")] {
-        succeed(sandbox.command(&format!("compile --target gfx1100 --emit {emit} -o {name}")).arg(example("collatz.ll")));
+        succeed(
+            sandbox.command(&format!("compile --target gfx1100 --emit {emit} -o {name}")).arg(example("collatz.ll")),
+        );
     }
     succeed(&mut sandbox.tool("ld.lld-22", "-shared k.o -o theirs.hsaco"));
     assert_eq!(sandbox.run("theirs.hsaco", &launch), sandbox.run("ours.hsaco", &launch));
@@ -102,7 +114,9 @@ fn llvm_reads_a_code_object_without_complaint() {
     let sandbox = Sandbox::new();
     sandbox.write("m.ll", VARIED);
     sandbox.amdc("compile m.ll --target gfx1030 -o m.hsaco");
-    for (tool, flags, part) in [("llvm-readelf-22", "--all --hash-symbols", "R_AMDGPU_RELATIVE64"), ("llvm-objdump-22", "-d", "s_swappc_b64")] {
+    for (tool, flags, part) in
+        [("llvm-readelf-22", "--all --hash-symbols", "R_AMDGPU_RELATIVE64"), ("llvm-objdump-22", "-d", "s_swappc_b64")]
+    {
         let output = sandbox.tool(tool, &format!("{flags} m.hsaco")).output().unwrap();
         assert_eq!((output.status.code(), text(&output.stderr)), (Some(0), String::new()));
         assert!(text(&output.stdout).contains(part) && !text(&output.stdout).contains("<unknown>"));
@@ -115,7 +129,8 @@ fn clang_unpacks_a_bundle() {
     let sandbox = Sandbox::new();
     succeed(sandbox.command("compile --target gfx1030,gfx1100 --emit bundle").arg(example("saxpy.ll")));
     succeed(sandbox.command("compile --target gfx1100 -o alone.hsaco").arg(example("saxpy.ll")));
-    let flags = format!("--unbundle --type=o --input=saxpy.hipfb --targets=hipv4-{HSA}--gfx1100 --output=unpacked.hsaco");
+    let flags =
+        format!("--unbundle --type=o --input=saxpy.hipfb --targets=hipv4-{HSA}--gfx1100 --output=unpacked.hsaco");
     succeed(&mut sandbox.tool("clang-offload-bundler-22", &flags));
     assert_eq!(sandbox.read("unpacked.hsaco"), sandbox.read("alone.hsaco"));
 }

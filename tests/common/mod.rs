@@ -36,7 +36,10 @@ pub fn succeed(command: &mut Command) -> String {
 /// The stages that ran, from the JSON of `compile` or `daemon status`.
 pub fn computed(report: &Value) -> BTreeMap<String, u64> {
     let stages = report["stages"].as_object().unwrap().iter();
-    stages.map(|(stage, count)| (stage.clone(), count["computed"].as_u64().unwrap())).filter(|(_, count)| *count > 0).collect()
+    stages
+        .map(|(stage, count)| (stage.clone(), count["computed"].as_u64().unwrap()))
+        .filter(|(_, count)| *count > 0)
+        .collect()
 }
 
 pub fn words(bytes: &[u8]) -> Vec<u32> {
@@ -93,7 +96,8 @@ impl Sandbox {
         while let Some(path) = pending.pop() {
             match std::fs::read_dir(&path) {
                 Ok(entries) => pending.extend(entries.map(|entry| entry.unwrap().path())),
-                Err(_) => files.extend(std::fs::read(&path).map(|bytes| (path.strip_prefix(&root).unwrap().to_owned(), bytes))),
+                Err(_) => files
+                    .extend(std::fs::read(&path).map(|bytes| (path.strip_prefix(&root).unwrap().to_owned(), bytes))),
             }
         }
         files
@@ -101,7 +105,8 @@ impl Sandbox {
 
     /// Runs a code object on the emulator, and returns its first argument's buffer.
     pub fn run(&self, object: &str, launch: &str) -> Vec<u8> {
-        let result: Value = serde_json::from_str(&succeed(self.command("run").args([object, "--launch", launch]))).unwrap();
+        let result: Value =
+            serde_json::from_str(&succeed(self.command("run").args([object, "--launch", launch]))).unwrap();
         hex::decode(result["buffers"]["0"].as_str().unwrap()).unwrap()
     }
 

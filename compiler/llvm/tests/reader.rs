@@ -38,12 +38,21 @@ fn breaches_of_ssa_form_are_refused() {
     refused_body("ret i32 ^%b", "%b is not defined");
     refused_body("^%a = add i32 1, 1  ret i32 0", "defined twice");
     refused_body("%b = add i32 ^%b, 1  ret i32 %b", "may not have run");
-    refused_body("br i1 %c, label %x, label %y\nx: %b = add i32 %a, 1  br label %y\ny: ret i32 ^%b", "may not have run");
+    refused_body(
+        "br i1 %c, label %x, label %y\nx: %b = add i32 %a, 1  br label %y\ny: ret i32 ^%b",
+        "may not have run",
+    );
     refused_body("br label ^%nowhere", "%nowhere is not defined");
     refused_body("br label ^%entry", "entry block");
-    refused_body("br i1 %c, label %x, label %y\nx: br label %y\ny: %b = ^phi i32 [ 1, %x ]  ret i32 %b", "lacks a value");
+    refused_body(
+        "br i1 %c, label %x, label %y\nx: br label %y\ny: %b = ^phi i32 [ 1, %x ]  ret i32 %b",
+        "lacks a value",
+    );
     refused_body("br label %y\ny: %b = ^phi i32 [ 1, %entry ], [ 2, %y ]  ret i32 %b", "does not branch here");
-    refused_body("br i1 %c, label %y, label %y\ny: %b = ^phi i32 [ 1, %entry ], [ 2, %entry ]  ret i32 %b", "two values");
+    refused_body(
+        "br i1 %c, label %y, label %y\ny: %b = ^phi i32 [ 1, %entry ], [ 2, %entry ]  ret i32 %b",
+        "two values",
+    );
     refused_body("br label %y\ny: %d = add i32 1, 1  ^%b = phi i32 [ 1, %entry ]  ret i32 %b", "must come before");
     refused_body("%b = add i32 1, 1\n^next: ret i32 %b", "must end with a branch");
     refused_body("call void ^@g()  ret i32 0", "@g is not declared");
@@ -58,8 +67,10 @@ fn what_is_unsupported_is_named() {
 
 #[test]
 fn limits_are_refused_quickly() {
-    let nested = |open: &str, close: &str| format!("@g = external global {}i8{}", open.repeat(100_000), close.repeat(100_000));
-    let doubling: String = (0..60).map(|level| format!("%t{} = type {{ %t{level}, %t{level} }}\n", level + 1)).collect();
+    let nested =
+        |open: &str, close: &str| format!("@g = external global {}i8{}", open.repeat(100_000), close.repeat(100_000));
+    let doubling: String =
+        (0..60).map(|level| format!("%t{} = type {{ %t{level}, %t{level} }}\n", level + 1)).collect();
     let sources = [
         nested("[1 x ", "]"),
         nested("{", "}"),

@@ -16,8 +16,14 @@ fn same(body: &str, plain: &str) {
 
 #[test]
 fn constants_and_identities_fold() {
-    same("%b = sdiv i8 -7, 2  %d = sext i8 %b to i32  %e = call i32 @llvm.fshl.i32(i32 %d, i32 0, i32 36)  ret i32 %e", "ret i32 -48");
-    same("%b = fmul float 1.5, 4.0  %d = fptosi float %b to i32  %e = mul i32 %d, %a  ret i32 %e", "%e = mul i32 %a, 6  ret i32 %e");
+    same(
+        "%b = sdiv i8 -7, 2  %d = sext i8 %b to i32  %e = call i32 @llvm.fshl.i32(i32 %d, i32 0, i32 36)  ret i32 %e",
+        "ret i32 -48",
+    );
+    same(
+        "%b = fmul float 1.5, 4.0  %d = fptosi float %b to i32  %e = mul i32 %d, %a  ret i32 %e",
+        "%e = mul i32 %a, 6  ret i32 %e",
+    );
     same("%b = or i32 %a, 0  %d = zext i32 %b to i64  %e = trunc i64 %d to i32  ret i32 %e", "ret i32 %a");
 }
 
@@ -32,7 +38,10 @@ fn what_depends_on_the_float_mode_or_is_undefined_stays() {
 
 #[test]
 fn a_merged_value_keeps_only_the_flags_of_both() {
-    same("%b = add nsw i32 %a, 1  %d = add i32 1, %a  %e = mul i32 %b, %d  ret i32 %e", "%b = add i32 %a, 1  %e = mul i32 %b, %b  ret i32 %e");
+    same(
+        "%b = add nsw i32 %a, 1  %d = add i32 1, %a  %e = mul i32 %b, %d  ret i32 %e",
+        "%b = add i32 %a, 1  %e = mul i32 %b, %b  ret i32 %e",
+    );
 }
 
 #[test]
@@ -59,16 +68,23 @@ fn slots_become_values_unless_their_address_escapes() {
         br i1 %c, label %x, label %y
         x: store i32 %a, ptr addrspace(5) %s  ESCAPE  br label %y
         y: %b = load i32, ptr addrspace(5) %s  ret i32 %b";
-    let phi = "br i1 %c, label %x, label %y\nx: br label %y\ny: %b = phi i32 [ 16843009, %entry ], [ %a, %x ]  ret i32 %b";
+    let phi =
+        "br i1 %c, label %x, label %y\nx: br label %y\ny: %b = phi i32 [ 16843009, %entry ], [ %a, %x ]  ret i32 %b";
     same(&slot.replace("ESCAPE", ""), phi);
-    assert_eq!(simplified(&slot.replace("ESCAPE", "store ptr addrspace(5) %s, ptr addrspace(1) %p")).tables.stack_slots.len(), 1);
+    assert_eq!(
+        simplified(&slot.replace("ESCAPE", "store ptr addrspace(5) %s, ptr addrspace(1) %p")).tables.stack_slots.len(),
+        1
+    );
 }
 
 #[test]
 fn inlining_is_bounded_and_passes_over_noinline_and_cycles() {
     let mut text = "define internal void @f0() noinline { ret void }\n".to_owned();
     for level in 1..40 {
-        text += &format!("define internal void @f{level}() alwaysinline {{ call void @f{0}() call void @f{0}() call void @f{level}() ret void }}\n", level - 1);
+        text += &format!(
+            "define internal void @f{level}() alwaysinline {{ call void @f{0}() call void @f{0}() call void @f{level}() ret void }}\n",
+            level - 1
+        );
     }
     let module = amdc_llvm::parse(text.as_bytes()).unwrap();
     let functions: Vec<_> = module.functions.iter().map(|function| (&function.body, &function.symbols[..])).collect();
