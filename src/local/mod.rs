@@ -1,6 +1,8 @@
 //! The commands that run the compiler's libraries in this process.
 
+mod disasm;
 mod input;
+mod mc;
 mod run;
 mod targets;
 mod verify;
@@ -15,6 +17,10 @@ pub enum Command {
     Run(run::Arguments),
     /// Check the machine code in objects: encodings, registers, waits and hazards
     Verify(verify::Arguments),
+    /// Print an object as assembly
+    Disasm(disasm::Arguments),
+    /// Assemble or disassemble, as llvm-mc does
+    Mc(mc::Arguments),
 }
 
 impl Command {
@@ -23,6 +29,8 @@ impl Command {
             Self::Targets => targets::run(),
             Self::Run(arguments) => run::run(&arguments),
             Self::Verify(arguments) => verify::run(&arguments),
+            Self::Disasm(arguments) => disasm::run(&arguments),
+            Self::Mc(arguments) => mc::run(arguments),
         }
     }
 }

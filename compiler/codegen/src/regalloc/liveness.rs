@@ -128,8 +128,10 @@ impl Liveness {
             }
             let header = loops.innermost[block];
             if header != Block::NONE && loops.latches[header.index()].index() == block {
-                let edges = function.blocks[header.index()..block].iter().flat_map(|inner| inner.successors(Graph::of(kind)));
-                let after_loop = edges.filter(|exit| exit.index() > block).flat_map(|exit| liveness.live_in(exit.index()));
+                let edges =
+                    function.blocks[header.index()..block].iter().flat_map(|inner| inner.successors(Graph::of(kind)));
+                let after_loop =
+                    edges.filter(|exit| exit.index() > block).flat_map(|exit| liveness.live_in(exit.index()));
                 let passing = after_loop.filter(|&&(temp, _)| homes[temp as usize] < header.index());
                 passing.for_each(|&(temp, _)| sweep.live.insert(temp as usize));
             }

@@ -1,0 +1,83 @@
+//! Splits text into statements.
+
+use std::borrow::Cow;
+
+/// The lines of a text, each with the offset of its first byte.
+#[derive(Clone)]
+pub(crate) struct Lines<'a> {
+    text: &'a str,
+    at: usize,
+}
+
+impl<'a> Lines<'a> {
+    pub fn new(text: &'a str) -> Self {
+        Self { text, at: if text.starts_with('\u{feff}') { '\u{feff}'.len_utf8() } else { 0 } }
+    }
+
+    /// Takes the lines up to the one for which `is_end` holds. Returns those before it, and their offset.
+    pub fn take_until(&mut self, mut is_end: impl FnMut(&str) -> bool) -> Option<(usize, &'a str)> {
+        let start = self.at;
+        let (end, _) = self.find(|(_, line)| is_end(first_word(line)))?;
+        Some((start, &self.text[start..end]))
+    }
+}
+
+impl<'a> Iterator for Lines<'a> {
+    type Item = (usize, &'a str);
+
+    #[inline]
+    fn next(&mut self) -> Option<Self::Item> {
+        let (start, rest) = (self.at, self.text.get(self.at..).filter(|rest| !rest.is_empty())?);
+        let length = memchr::memchr2(b'\n', b'\r', rest.as_bytes()).unwrap_or(rest.len());
+        self.at = (start + length + 1).min(self.text.len());
+        Some((start, &rest[..length]))
+    }
+}
+
+pub(crate) fn first_word(line: &str) -> &str {
+    amdc_isa::text::Cursor::new(line).peek_word()
+}
+
+/// Where a line's first comment starts, outside strings.
+#[inline]
+fn comment_start(line: &str) -> Option<usize> {
+    let (bytes, mut at) = (line.as_bytes(), 0);
+    loop {
+        at += memchr::memchr3(b';', b'/', b'"', bytes.get(at..)?)?;
+        match bytes[at..] {
+            [b';', ..] | [b'/', b'/' | b'*', ..] => return Some(at),
+            [b'"', ..] => {
+                at += 1;
+                while *bytes.get(at)? != b'"' {
+                    at += if bytes[at] == b'\\' { 2 } else { 1 };
+                }
+            }
+            _ => {}
+        }
+        at += 1;
+    }
+}
+
+/// A line without its `;`, `//` or `#` comment.
+#[inline]
+pub(crate) fn statement(line: &str) -> &str {
+    if line.trim_ascii_start().starts_with('#') { "" } else { &line[..comment_start(line).unwrap_or(line.len())] }
+}
+
+/// The text with spaces for each `/* */` comment, so that offsets stay the same; or the offset of one left open.
+pub(crate) fn without_block_comments(text: &str) -> Result<Cow<'_, str>, usize> {
+    if memchr::memmem::find(text.as_bytes(), b"/*").is_none() {
+        return Ok(text.into());
+    }
+    let (mut kept, mut lines) = (String::with_capacity(text.len()), Lines::new(text));
+    while let Some((offset, line)) = lines.next() {
+        let Some(start) = comment_start(line).filter(|at| line[*at..].starts_with("/*")).map(|at| offset + at) else {
+            continue;
+        };
+        lines.at = start + 4 + text[start + 2..].find("*/").ok_or(start)?;
+        kept.push_str(&text[kept.len()..start]);
+        kept.extend(std::iter::repeat_n(' ', lines.at - start));
+    }
+    kept.push_str(&text[kept.len()..]);
+    Ok(kept.into())
+}
