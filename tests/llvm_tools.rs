@@ -134,3 +134,29 @@ fn clang_unpacks_a_bundle() {
     succeed(&mut sandbox.tool("clang-offload-bundler-22", &flags));
     assert_eq!(sandbox.read("unpacked.hsaco"), sandbox.read("alone.hsaco"));
 }
+
+#[test]
+#[ignore = "needs llvm-22"]
+fn bitcode_gives_the_same_object_as_its_text_and_damage_is_refused() {
+    let sandbox = Sandbox::new();
+    let mut refused = 0;
+    for source in sources() {
+        sandbox.write("text.ll", source);
+        succeed(&mut sandbox.tool("llvm-as-22", "text.ll -o bits.bc"));
+        sandbox.amdc("compile text.ll bits.bc --target gfx1100 --no-cache");
+        assert!(sandbox.read("gfx1100/text.hsaco") == sandbox.read("gfx1100/bits.hsaco"));
+
+        let good = sandbox.read("bits.bc");
+        let mut command = sandbox.command("compile --target gfx1100 --no-cache --emit simplify --json");
+        for position in (0..good.len()).step_by(17) {
+            let mut damaged = good.clone();
+            damaged[position] ^= 1 << (position % 8);
+            sandbox.write(&format!("{position}.bc"), damaged);
+            command.arg(format!("{position}.bc"));
+        }
+        let output = command.output().unwrap();
+        assert_eq!(output.status.code(), Some(1), "{}", text(&output.stderr));
+        refused += text(&output.stdout).matches("\"ok\": false").count();
+    }
+    assert!(refused > 100);
+}

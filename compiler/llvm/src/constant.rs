@@ -34,6 +34,16 @@ pub enum Form {
     Address(TypeId, Flags, Box<[Constant]>),
 }
 
+impl Form {
+    /// An integer of this width, from just enough words to hold it.
+    pub fn of_words(mut words: Vec<u64>, bits: u32) -> Self {
+        if let Some(last) = words.last_mut() {
+            *last &= u64::MAX >> (bits.wrapping_neg() % 64);
+        }
+        if words[1..].iter().all(|&word| word == 0) { Self::Bits(words[0]) } else { Self::Wide(words.into()) }
+    }
+}
+
 /// A number, or a distance from a symbol.
 pub type Scalar = (Option<SymbolId>, i64);
 

@@ -4,6 +4,7 @@
 //! `Unit`, then hands each instruction straight to `lower`, which checks it and adds to the body.
 
 mod attributes;
+mod bitcode;
 mod constant;
 mod kernel;
 mod lower;
@@ -20,15 +21,13 @@ type Result<T> = std::result::Result<T, Box<Diagnostic>>;
 /// How deeply types, constants and metadata may nest.
 const NESTING_LIMIT: u32 = 128;
 
-/// Reads a module. An error's origin is a byte offset into `source`.
+/// Reads a module, as text or as bitcode. For text, an error's origin is a byte offset into `source`.
 pub fn parse(source: &[u8]) -> std::result::Result<Module, Diagnostic> {
     if u32::try_from(source.len()).is_err() {
         return Err(Diagnostic::too_large("the file is larger than 4 GiB"));
     }
-    if source.starts_with(b"BC\xc0\xde") {
-        return Err(Diagnostic::unsupported("LLVM bitcode is not supported; give the text that llvm-dis prints"));
-    }
-    text::parse(source).map_err(|error| *error)
+    let module = if bitcode::is_bitcode(source) { bitcode::parse(source) } else { text::parse(source) };
+    module.map_err(|error| *error)
 }
 
 /// The operating system of an AMDGPU triple; `None` for a bare architecture.

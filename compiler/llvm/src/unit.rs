@@ -81,6 +81,15 @@ impl Unit {
         }
     }
 
+    /// Counts work that a few bytes of input can ask for many times over.
+    pub fn spend(&mut self, values: usize) -> Result<()> {
+        let left = self.value_budget.checked_sub(values);
+        left.map_or_else(|| too_large("the module expands to too many values"), |left| {
+            self.value_budget = left;
+            Ok(())
+        })
+    }
+
     pub fn mention(&mut self, name: String, position: usize) -> SymbolId {
         self.globals.push(Global { name, position, space: 0, symbol: None, is_retained: false });
         SymbolId(self.globals.len() as u32 - 1)
@@ -175,24 +184,38 @@ impl Unit {
         invalid("aliases refer to each other in a cycle")
     }
 
-    pub fn finish(self) -> Result<Module> {
+    pub fn finish(mut self) -> Result<Module> {
         let targets =
             (0..).zip(&self.globals).map(|(id, global)| self.follow_aliases(SymbolId(id)).or_at(global.position));
         let targets = targets.collect::<Result<Vec<_>>>()?;
-        let mut symbols = Vec::with_capacity(self.globals.len());
-        for (Global { name, symbol, is_retained, .. }, &(target, offset)) in self.globals.into_iter().zip(&targets) {
+        // Variables, aliases, then functions, each in the order of definition: so text and bitcode agree.
+        let mut globals: Vec<_> = self.globals.into_iter().enumerate().collect();
+        globals.sort_by_key(|(_, global)| match global.symbol {
+            Some((_, _, Definition::Variable(_))) => (0, global.position),
+            Some((_, _, Definition::Alias { .. })) => (1, global.position),
+            _ => (2, global.position),
+        });
+        let mut ids = vec![SymbolId(0); globals.len()];
+        (0..).zip(&globals).for_each(|(new, (old, _))| ids[*old] = SymbolId(new));
+        let target_of = |id: usize| (ids[targets[id].0.0 as usize], targets[id].1);
+
+        let mut symbols = Vec::with_capacity(globals.len());
+        for (id, Global { name, symbol, is_retained, .. }) in globals {
             let Some((linkage, visibility, mut definition)) = symbol else { continue };
             match &mut definition {
-                Definition::Alias { .. } => definition = Definition::Alias { target, offset },
+                Definition::Alias { target, offset } => (*target, *offset) = target_of(id),
                 Definition::Variable(Variable { initializer: Initializer::Data { relocations, .. }, .. }) => {
                     for relocation in relocations {
-                        let (symbol, offset) = targets[relocation.symbol.0 as usize];
+                        let (symbol, offset) = target_of(relocation.symbol.0 as usize);
                         (relocation.symbol, relocation.addend) = (symbol, relocation.addend.wrapping_add(offset));
                     }
                 }
                 _ => {}
             }
             symbols.push(Symbol { name, linkage, visibility, is_retained, definition });
+        }
+        for function in &mut self.functions {
+            function.symbols.iter_mut().chain([&mut function.symbol]).for_each(|id| *id = ids[id.0 as usize]);
         }
         let metadata = &self.metadata;
         let version = metadata.named("llvm.module.flags").find_map(|flag| match flag {

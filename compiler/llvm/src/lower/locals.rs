@@ -184,7 +184,7 @@ impl Lowering<'_> {
         }
         let pairs: smallvec::SmallVec<[(Value, Value); 4]> =
             self.leaves(phi)?.into_iter().zip(self.leaves(value)?).collect();
-        self.unit.value_budget = self.unit.value_budget.saturating_sub(pairs.len());
+        self.unit.spend(pairs.len())?;
         pairs.into_iter().for_each(|(phi, value)| self.builder.add_incoming(phi, from, value));
         self.check_budget()
     }

@@ -107,8 +107,7 @@ impl<'u> Lowering<'u> {
     /// Checks the function as a whole, and adds it to the unit. `name_at` words the name that stands at a position.
     pub fn finish(mut self, name_at: &dyn Fn(usize) -> String) -> Result<()> {
         let order = self.check_locals(name_at)?;
-        self.check_budget()?;
-        self.unit.value_budget -= self.builder.value_count() + self.pool.len();
+        self.unit.spend(self.builder.value_count() + self.pool.len())?;
         let body = self.builder.finish_in_order(&order);
         self.unit.functions.push(Function { symbol: self.symbol, body, symbols: self.symbols, origin: self.origin });
         Ok(())
@@ -121,11 +120,9 @@ impl<'u> Lowering<'u> {
     }
 
     #[inline]
-    fn check_budget(&self) -> Result<()> {
-        if self.builder.value_count() + self.pool.len() > self.unit.value_budget {
-            return too_large("the module's aggregates and vectors expand to too many values");
-        }
-        Ok(())
+    fn check_budget(&mut self) -> Result<()> {
+        let used = self.builder.value_count() + self.pool.len();
+        if used > self.unit.value_budget { self.unit.spend(used) } else { Ok(()) }
     }
 
     #[inline]
@@ -179,6 +176,7 @@ impl<'u> Lowering<'u> {
         if !ty.is_vector() {
             return scalar;
         }
+        self.unit.value_budget = self.unit.value_budget.saturating_sub(ty.lanes() as usize / 8);
         self.builder.op(Op::BuildVector, ty, &Values::from_elem(scalar, ty.lanes() as usize))
     }
 

@@ -122,10 +122,7 @@ impl Cursor<'_> {
         for word in words.iter_mut().filter(|_| is_negative) {
             (*word, carry) = (!*word).overflowing_add(carry.into());
         }
-        if let Some(last) = words.last_mut() {
-            *last &= u64::MAX >> (bits.wrapping_neg() % 64);
-        }
-        Ok(if words[1..].iter().all(|&word| word == 0) { Form::Bits(words[0]) } else { Form::Wide(words.into()) })
+        Ok(Form::of_words(words, bits))
     }
 
     pub fn float(&mut self, ty: TypeId) -> Result<u64> {
