@@ -12,7 +12,7 @@ use amdc_client::cli::Failure;
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// List the processors that amdc knows
-    Targets,
+    Targets(targets::Arguments),
     /// Run a kernel of a code object on the CPU, and print its buffers
     Run(run::Arguments),
     /// Check the machine code in objects: encodings, registers, waits and hazards
@@ -26,7 +26,7 @@ pub enum Command {
 impl Command {
     pub fn run(self) -> Result<(), Failure> {
         match self {
-            Self::Targets => targets::run(),
+            Self::Targets(arguments) => targets::run(arguments),
             Self::Run(arguments) => run::run(&arguments),
             Self::Verify(arguments) => verify::run(&arguments),
             Self::Disasm(arguments) => disasm::run(&arguments),
