@@ -182,3 +182,19 @@ fn llc_has_llcs_defaults_and_works_through_a_link() {
         assembly.contains("s_endpgm") && assembly.contains(".AMDGPU.config") && !assembly.contains(".amdhsa_kernel")
     );
 }
+
+#[test]
+fn assembly_text_compiles_to_the_same_code_and_every_bad_line_is_shown() {
+    let sandbox = Sandbox::new();
+    sandbox.write("k.ll", good());
+    sandbox.amdc("compile k.ll --target gfx1100 --emit asm -o text.s");
+    sandbox.amdc("compile text.s --target gfx1100");
+    assert_eq!(sandbox.run_over_lanes("gfx1100/text.hsaco", "k"), (1..=64).collect::<Vec<_>>());
+
+    sandbox.write("bad.s", "s_nop 0\nv_nothing v0\ns_mov_b32 v0, 1\n");
+    let printed = text(&sandbox.attempt("compile bad.s --target gfx1030,gfx1031").stderr);
+    assert!(
+        printed.contains("bad.s:2:1") && printed.contains("bad.s:3:") && printed.matches("error").count() == 2,
+        "{printed}"
+    );
+}

@@ -36,7 +36,8 @@ pub fn run(arguments: Arguments) -> Result<(), Failure> {
     writeln!(out, "{:16} {:8} {:5} {:16} other names", "name", "family", "wave", "same code as")?;
     for processor in PROCESSORS {
         let Processor { name, family, aliases, .. } = processor;
-        let (wave, first) = (processor.default_wave().lanes(), Some(same_code_as(processor)).filter(|first| first != name));
+        let (wave, first) =
+            (processor.default_wave().lanes(), Some(same_code_as(processor)).filter(|first| first != name));
         let row = format!("{name:16} {family:8} {wave:<5} {:16} {}", first.unwrap_or_default(), aliases.join(", "));
         writeln!(out, "{}", row.trim_end())?;
     }

@@ -11,7 +11,7 @@ use crate::{Job, Options};
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// LLVM IR files
+    /// LLVM IR (.ll, .bc), generic MIR (.mir) or assembly (.s)
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
     /// Processors (gfx1030, fiji), target ids (gfx90a:xnack-), families (rdna3) or `all`, separated by commas

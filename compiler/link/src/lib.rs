@@ -11,7 +11,7 @@ mod totals;
 use amdc_ir::{Definition, Diagnostic, Interface, KernelInfo, Os, Symbol, SymbolId};
 use amdc_machine::Code;
 use amdc_middle::resolve::{Resolution, Resolved};
-use amdc_object::{DescriptorLayout, KernelDescriptor};
+use amdc_object::{DescriptorLayout, KernelDescriptor, Object, OsAbi};
 use amdc_target::Target;
 use serde::{Deserialize, Serialize};
 
@@ -59,9 +59,13 @@ pub fn link(
     if format == Format::Assembly {
         return assembly::write(&program).map(String::into_bytes);
     }
-    let object = layout::object(&program)?;
-    match (format, resolution.os) {
-        (Format::CodeObject, Os::Hsa) => {
+    write(&layout::object(&program)?, format)
+}
+
+/// The file for an object, linked if `format` and its runtime call for that.
+pub fn write(object: &Object, format: Format) -> Result<Vec<u8>, Diagnostic> {
+    match (format, object.header.os_abi) {
+        (Format::CodeObject, OsAbi::Hsa) => {
             object.to_code_object().map_err(|error| Diagnostic::invalid(error.to_string()))
         }
         _ => Ok(object.to_relocatable()),

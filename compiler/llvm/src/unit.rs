@@ -84,10 +84,13 @@ impl Unit {
     /// Counts work that a few bytes of input can ask for many times over.
     pub fn spend(&mut self, values: usize) -> Result<()> {
         let left = self.value_budget.checked_sub(values);
-        left.map_or_else(|| too_large("the module expands to too many values"), |left| {
-            self.value_budget = left;
-            Ok(())
-        })
+        left.map_or_else(
+            || too_large("the module expands to too many values"),
+            |left| {
+                self.value_budget = left;
+                Ok(())
+            },
+        )
     }
 
     pub fn mention(&mut self, name: String, position: usize) -> SymbolId {

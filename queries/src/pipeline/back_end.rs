@@ -5,8 +5,9 @@
 use std::fmt::Display;
 
 use amdc_ir::{Body, Context, Diagnostic};
-use amdc_machine::Code;
+use amdc_machine::{Code, Resources};
 use amdc_target::StageTraits;
+use amdc_verify::{Entry, Function, VerifyTraits};
 use rayon::prelude::*;
 use serde::Serialize;
 
@@ -63,7 +64,16 @@ pub fn compile(
         |all| all.emit,
         |(code, traits)| amdc_codegen::emit(&*code.get()?, &traits),
     )?;
+    stages.run(Stage::Verify, emitted.clone(), |all| VerifyTraits { isa: all.emit.isa }, verify)?;
     Ok(for_each_target(emitted.into_iter().map(|(code, targets)| (Product::Code(code), targets))))
+}
+
+fn verify((code, traits): (Item<Code>, VerifyTraits)) -> Outcome<()> {
+    let code = code.get()?;
+    let Resources { vgprs, agprs, sgprs, .. } = code.resources;
+    let entry = if code.entry.is_some() { Entry::Hardware } else { Entry::Called };
+    amdc_verify::verify(&Function { code: &code.bytes, vgprs, agprs, sgprs, entry }, &traits)
+        .map_err(|violation| Diagnostic::internal(format!("the code fails verification {violation}")))
 }
 
 struct Stages<'a> {

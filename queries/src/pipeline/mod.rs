@@ -1,5 +1,6 @@
 //! The order of the stages, for one file and all of its targets.
 
+mod assembly;
 mod back_end;
 mod front_end;
 
@@ -17,7 +18,7 @@ use self::front_end::{Parsed, Simplified};
 use crate::database::Runner;
 use crate::item::Item;
 use crate::job::wave_size;
-use crate::{Emit, Fault, Job, Options, Outcome, Output, Stage, TargetChoice};
+use crate::{Emit, Fault, Job, Language, Options, Outcome, Output, Stage, TargetChoice};
 
 /// The most faults that one file reports.
 const FAULT_LIMIT: usize = 20;
@@ -40,12 +41,15 @@ pub fn compile(
     is_cancelled: &(dyn Fn() -> bool + Sync),
 ) -> Result<Vec<Option<Item<Output>>>, Vec<Fault>> {
     let options = &job.options;
+    if options.language == Language::Assembly {
+        return assembly::compile(runner, job, source);
+    }
     let parsed = front_end::parse(runner, options, source).map_err(alone)?;
     let os = options.os.or(parsed.interface.os).unwrap_or(options.default_os);
     if options.emit == Emit::Bundle && os != Os::Hsa {
         return Err(alone(Diagnostic::unsupported("a bundle holds HSA code objects, and the triple is not amdhsa")));
     }
-    let targets = suitable_targets(job, os, &parsed).map_err(alone)?;
+    let targets = suitable_targets(job, os, parsed.asks_for_wave32).map_err(alone)?;
     let mut outputs = vec![None; job.targets.len()];
     let mut print_for_all = |stage, text: String| {
         targets
@@ -78,9 +82,9 @@ pub fn compile(
     Ok(outputs)
 }
 
-fn suitable_targets(job: &Job, os: Os, parsed: &Parsed) -> Outcome<Vec<Chosen>> {
+fn suitable_targets(job: &Job, os: Os, asks_for_wave32: bool) -> Outcome<Vec<Chosen>> {
     let options = &job.options;
-    let needs_wave32 = options.wave.map_or(parsed.asks_for_wave32, |wave| wave.lanes() == 32);
+    let needs_wave32 = options.wave.map_or(asks_for_wave32, |wave| wave.lanes() == 32);
     let obstacle = |target: Target| match target.processor {
         processor if os == Os::Hsa && !processor.supports_hsa() => Some(format!("{target} cannot run HSA code")),
         processor if needs_wave32 && processor.default_wave().lanes() != 32 => {

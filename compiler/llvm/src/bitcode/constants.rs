@@ -45,7 +45,10 @@ pub enum Value<'s> {
 
 pub fn cast_numbered(number: u64) -> Result<Cast> {
     use Cast::*;
-    let casts = [Trunc, ZExt, SExt, FpToUi, FpToSi, UiToFp, SiToFp, FpTrunc, FpExt, PtrToInt, IntToPtr, Bitcast, AddrSpace, PtrToInt];
+    let casts = [
+        Trunc, ZExt, SExt, FpToUi, FpToSi, UiToFp, SiToFp, FpTrunc, FpExt, PtrToInt, IntToPtr, Bitcast, AddrSpace,
+        PtrToInt,
+    ];
     casts.get(number as usize).map_or_else(|| malformed("a cast is unknown"), |cast| Ok(*cast))
 }
 
@@ -86,8 +89,12 @@ impl<'s> Tables<'s> {
                 (record::NULL, _) if is_narrow && !ir.is_void() => Value::Simple(Form::Bits(0)),
                 (record::NULL, _) => Value::Simple(Form::Zero),
                 (record::UNDEF | record::POISON, _) => Value::Simple(Form::Undefined),
-                (record::INTEGER, &[bits]) if is_narrow && unit.types.class(ty) == Class::Int => Value::Simple(Form::Bits(signed(bits) & ir.mask())),
-                (record::FLOAT, &[bits]) if is_narrow && unit.types.is_float(ty) => Value::Simple(Form::Bits(bits & ir.mask())),
+                (record::INTEGER, &[bits]) if is_narrow && unit.types.class(ty) == Class::Int => {
+                    Value::Simple(Form::Bits(signed(bits) & ir.mask()))
+                }
+                (record::FLOAT, &[bits]) if is_narrow && unit.types.is_float(ty) => {
+                    Value::Simple(Form::Bits(bits & ir.mask()))
+                }
                 _ => Value::Record(code, operands.into()),
             };
             self.values.push((ty, value));
@@ -119,7 +126,8 @@ impl<'s> Tables<'s> {
     fn form(&self, ty: TypeId, code: u64, operands: &[u64], unit: &mut Unit, depth: u32) -> Result<Form> {
         let mut fields = Fields(operands);
         let (ir, element) = (unit.types.ir(ty), unit.types.element(ty));
-        let is_filled = unit.types.member_count(ty) == Some(operands.len() as u64 + u64::from(code == record::C_STRING));
+        let is_filled =
+            unit.types.member_count(ty) == Some(operands.len() as u64 + u64::from(code == record::C_STRING));
         let splat = |form| if ir.is_vector() { Form::Splat(Box::new(Constant { ty: element, form })) } else { form };
         Ok(match code {
             record::FLOAT if unit.types.is_float(ty) => splat(Form::Bits(fields.next()? & ir.mask())),
@@ -129,8 +137,12 @@ impl<'s> Tables<'s> {
                 words.resize(ir.element_bits().div_ceil(64) as usize, if is_negative { u64::MAX } else { 0 });
                 splat(Form::of_words(words, ir.element_bits()))
             }
-            record::STRING | record::C_STRING if is_filled && matches!(unit.types.kind(ty), Kind::Array(TypeId::I8, _)) => {
-                Form::Bytes(operands.iter().map(|&byte| byte as u8).chain((code == record::C_STRING).then_some(0)).collect())
+            record::STRING | record::C_STRING
+                if is_filled && matches!(unit.types.kind(ty), Kind::Array(TypeId::I8, _)) =>
+            {
+                Form::Bytes(
+                    operands.iter().map(|&byte| byte as u8).chain((code == record::C_STRING).then_some(0)).collect(),
+                )
             }
             record::AGGREGATE | record::DATA if is_filled => {
                 let member = |(index, &operand): (u64, &u64)| {
@@ -146,23 +158,38 @@ impl<'s> Tables<'s> {
                 };
                 Form::Members((0..).zip(operands).map(member).collect::<Result<_>>()?)
             }
-            record::CAST => Form::Cast(cast_numbered(fields.next()?)?, Box::new(self.nested_constant(fields.take(2)?[1], unit, depth)?)),
+            record::CAST => Form::Cast(
+                cast_numbered(fields.next()?)?,
+                Box::new(self.nested_constant(fields.take(2)?[1], unit, depth)?),
+            ),
             record::BINARY => {
                 let op = integer_op_numbered(fields.next()?)?;
-                let pair = [self.nested_constant(fields.next()?, unit, depth)?, self.nested_constant(fields.next()?, unit, depth)?];
+                let pair = [
+                    self.nested_constant(fields.next()?, unit, depth)?,
+                    self.nested_constant(fields.next()?, unit, depth)?,
+                ];
                 unit.types.expect(ty, pair[0].ty)?;
                 Form::Binary(op, Box::new(pair))
             }
             record::ADDRESS | record::OLD_ADDRESS | record::OLD_INBOUNDS_ADDRESS => {
                 let indexed = self.ty(fields.next()?)?;
-                let bits = if code == record::ADDRESS { fields.next()? } else { (code == record::OLD_INBOUNDS_ADDRESS).into() };
+                let bits = if code == record::ADDRESS {
+                    fields.next()?
+                } else {
+                    (code == record::OLD_INBOUNDS_ADDRESS).into()
+                };
                 let parts = fields.0.as_chunks().0.iter().map(|&[_, id]| self.nested_constant(id, unit, depth));
                 match parts.collect::<Result<Box<[_]>>>()? {
                     parts if parts.is_empty() => return malformed("an address has no base"),
                     parts => Form::Address(indexed, address_flags(bits), parts),
                 }
             }
-            _ => return unsupported(format!("a constant of type {} (record {code}) is not supported", unit.types.name(ty))),
+            _ => {
+                return unsupported(format!(
+                    "a constant of type {} (record {code}) is not supported",
+                    unit.types.name(ty)
+                ));
+            }
         })
     }
 }

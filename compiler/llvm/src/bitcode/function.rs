@@ -37,7 +37,13 @@ fn is_annotation(code: u64) -> bool {
     matches!(code, DECLARE_BLOCKS | 33 | 35 | 55 | 60..=66)
 }
 
-pub fn read<'s>(mut body: Block<'s>, info: &BlockInfo, tables: &mut Tables<'s>, unit: &mut Unit, mut header: FunctionHeader) -> Result<()> {
+pub fn read<'s>(
+    mut body: Block<'s>,
+    info: &BlockInfo,
+    tables: &mut Tables<'s>,
+    unit: &mut Unit,
+    mut header: FunctionHeader,
+) -> Result<()> {
     let (first_local, first_node) = (tables.values.len(), tables.metadata.len());
     tables.values.extend(header.parameters.iter().map(|parameter| (parameter.ty, Value::Local)));
 
@@ -61,7 +67,9 @@ pub fn read<'s>(mut body: Block<'s>, info: &BlockInfo, tables: &mut Tables<'s>, 
                 for [kind, id] in pairs.as_chunks().0 {
                     let node = tables.metadata.get(*id as usize).and_then(|item| item.node());
                     match (instruction, tables.metadata_kinds.get(kind).filter(|kind| kind.len() < 64).zip(node)) {
-                        (&[number], Some((kind, node))) => attached.entry(number).or_default().add(kind.as_bytes(), node),
+                        (&[number], Some((kind, node))) => {
+                            attached.entry(number).or_default().add(kind.as_bytes(), node)
+                        }
                         (_, Some((kind, node))) => header.attachments.push((kind.clone(), node)),
                         (_, None) => {}
                     }
@@ -109,7 +117,11 @@ pub fn read<'s>(mut body: Block<'s>, info: &BlockInfo, tables: &mut Tables<'s>, 
 impl BodyReader<'_, '_> {
     /// Values and blocks take turns among the locals.
     fn numbered_local(&self, index: u64, parity: u32) -> Result<Local> {
-        if index >= self.local_limit as u64 { malformed("a value or a block is out of range") } else { Ok(Local(2 * index as u32 + parity)) }
+        if index >= self.local_limit as u64 {
+            malformed("a value or a block is out of range")
+        } else {
+            Ok(Local(2 * index as u32 + parity))
+        }
     }
 
     fn local(&self, id: u64) -> Result<Local> {

@@ -45,7 +45,19 @@ const FIRST_INTEGER_PREDICATE: u64 = 32;
 
 fn float_flags(bits: u64) -> Flags {
     use Flags as F;
-    flags_of(bits, &[FAST_MATH, F::NO_NANS, F::NO_INFS, F::NO_SIGNED_ZEROS, F::RECIPROCAL, F::CONTRACT, F::APPROXIMATE, F::REASSOCIATE])
+    flags_of(
+        bits,
+        &[
+            FAST_MATH,
+            F::NO_NANS,
+            F::NO_INFS,
+            F::NO_SIGNED_ZEROS,
+            F::RECIPROCAL,
+            F::CONTRACT,
+            F::APPROXIMATE,
+            F::REASSOCIATE,
+        ],
+    )
 }
 
 fn ordering(number: u64) -> Result<Ordering> {
@@ -61,7 +73,8 @@ impl BodyReader<'_, '_> {
         let value = match code {
             record::BINARY => self.binary(fields),
             record::CAST => {
-                let (operand, ty, cast) = (self.next_operand(fields)?, self.tables.ty(fields.next()?)?, cast_numbered(fields.next()?)?);
+                let (operand, ty, cast) =
+                    (self.next_operand(fields)?, self.tables.ty(fields.next()?)?, cast_numbered(fields.next()?)?);
                 let flags = match (cast, fields.next_or_zero()) {
                     (Cast::Trunc, bits) => flags_of(bits, &[Flags::NUW, Flags::NSW]),
                     (Cast::FpTrunc | Cast::FpExt, bits) => float_flags(bits),
@@ -78,12 +91,18 @@ impl BodyReader<'_, '_> {
                 let (b, predicate) = (self.next_of_type(fields, a.ty)?, fields.next()?);
                 match predicate.checked_sub(FIRST_INTEGER_PREDICATE) {
                     Some(number @ ..10) => self.lowering.compare_integers(IntPredicate::from_imm(number), a, b),
-                    None if predicate < 16 => self.lowering.compare_floats(FloatPredicate::from_imm(predicate), float_flags(fields.next_or_zero()), a, b),
+                    None if predicate < 16 => self.lowering.compare_floats(
+                        FloatPredicate::from_imm(predicate),
+                        float_flags(fields.next_or_zero()),
+                        a,
+                        b,
+                    ),
                     _ => malformed("a condition is unknown"),
                 }
             }
             record::SELECT => {
-                let (a, b, condition) = (self.reference(fields)?, self.absolute(fields.next()?), self.next_operand(fields)?);
+                let (a, b, condition) =
+                    (self.reference(fields)?, self.absolute(fields.next()?), self.next_operand(fields)?);
                 let (a, b) = (self.operand(a)?, self.operand(Reference(b, a.1))?);
                 self.lowering.select(float_flags(fields.next_or_zero()), condition, a, b)
             }
@@ -94,7 +113,10 @@ impl BodyReader<'_, '_> {
             }
             record::INSERT_ELEMENT => {
                 let vector = self.next_operand(fields)?;
-                let (element, index) = (self.next_of_type(fields, self.lowering.unit.types.element(vector.ty))?, self.next_operand(fields)?);
+                let (element, index) = (
+                    self.next_of_type(fields, self.lowering.unit.types.element(vector.ty))?,
+                    self.next_operand(fields)?,
+                );
                 self.lowering.insert_element(vector, element, index)
             }
             record::SHUFFLE => {
@@ -112,7 +134,8 @@ impl BodyReader<'_, '_> {
                 }
             }
             record::ADDRESS => {
-                let (flags, indexed, base) = (address_flags(fields.next()?), self.tables.ty(fields.next()?)?, self.next_operand(fields)?);
+                let (flags, indexed, base) =
+                    (address_flags(fields.next()?), self.tables.ty(fields.next()?)?, self.next_operand(fields)?);
                 let mut indices = SmallVec::<[Operand; 4]>::new();
                 while !fields.is_empty() {
                     indices.push(self.next_operand(fields)?);
@@ -121,7 +144,9 @@ impl BodyReader<'_, '_> {
             }
             record::PHI => self.phi(fields),
             record::CALL => self.call(fields),
-            record::RETURN | record::BRANCH | record::SWITCH | record::UNREACHABLE => return self.terminator(code, fields).map(|()| None),
+            record::RETURN | record::BRANCH | record::SWITCH | record::UNREACHABLE => {
+                return self.terminator(code, fields).map(|()| None);
+            }
             _ => self.memory(code, fields),
         };
         value.map(Some)
@@ -129,7 +154,8 @@ impl BodyReader<'_, '_> {
 
     fn binary(&mut self, fields: &mut Fields<'_>) -> Result<Operand> {
         let a = self.next_operand(fields)?;
-        let (b, op, bits) = (self.next_of_type(fields, a.ty)?, integer_op_numbered(fields.next()?)?, fields.next_or_zero());
+        let (b, op, bits) =
+            (self.next_of_type(fields, a.ty)?, integer_op_numbered(fields.next()?)?, fields.next_or_zero());
         let (float_op, meanings): (_, &[Flags]) = match op {
             Op::Add => (Some(Op::FAdd), &[Flags::NUW, Flags::NSW]),
             Op::Sub => (Some(Op::FSub), &[Flags::NUW, Flags::NSW]),
@@ -172,7 +198,8 @@ impl BodyReader<'_, '_> {
             (record::SWITCH, _) => {
                 let ty = self.tables.ty(fields.next()?)?;
                 let (value, default) = (self.next_of_type(fields, ty)?, self.branch_target(fields.next()?)?);
-                let case = |&[id, target]: &[u64; 2]| Ok((self.operand(Reference(id, ty))?, self.branch_target(target)?));
+                let case =
+                    |&[id, target]: &[u64; 2]| Ok((self.operand(Reference(id, ty))?, self.branch_target(target)?));
                 let cases = fields.0.as_chunks().0.iter().map(case).collect::<Result<Vec<_>>>()?;
                 self.lowering.switch(value, default, &cases)
             }
@@ -192,7 +219,12 @@ impl BodyReader<'_, '_> {
 
     fn memory(&mut self, code: u64, fields: &mut Fields<'_>) -> Result<Operand> {
         let attachments = self.attachments;
-        let operation = |align, volatile: u64, atomicity| MemoryOperation { is_volatile: volatile != 0, align, atomicity, attachments };
+        let operation = |align, volatile: u64, atomicity| MemoryOperation {
+            is_volatile: volatile != 0,
+            align,
+            atomicity,
+            attachments,
+        };
         let plain = |this: &Self, fields: &mut Fields<'_>| -> Result<MemoryOperation> {
             let (align, volatile) = (fields.alignment()?, fields.next()?);
             let is_atomic = code == record::ATOMIC_LOAD || code == record::ATOMIC_STORE;
@@ -200,11 +232,13 @@ impl BodyReader<'_, '_> {
         };
         match code {
             record::LOAD | record::ATOMIC_LOAD => {
-                let (pointer, ty, operation) = (self.next_operand(fields)?, self.tables.ty(fields.next()?)?, plain(self, fields)?);
+                let (pointer, ty, operation) =
+                    (self.next_operand(fields)?, self.tables.ty(fields.next()?)?, plain(self, fields)?);
                 self.lowering.load(ty, pointer, &operation)
             }
             record::STORE | record::ATOMIC_STORE => {
-                let (pointer, value, operation) = (self.reference(fields)?, self.next_operand(fields)?, plain(self, fields)?);
+                let (pointer, value, operation) =
+                    (self.reference(fields)?, self.next_operand(fields)?, plain(self, fields)?);
                 let pointer = self.operand(pointer)?;
                 self.lowering.store(value, pointer, &operation).map(|()| Operand::VOID)
             }
@@ -214,11 +248,15 @@ impl BodyReader<'_, '_> {
                 let space = fields.0.first().map_or(self.tables.stack_space, |&space| space as u32);
                 self.lowering.alloca(ty, Some(count), alignment(bits & 31 | (bits >> 8 & 7) << 5)?, space)
             }
-            record::FENCE => self.atomicity(fields).and_then(|order| self.lowering.fence(order, &attachments)).map(|()| Operand::VOID),
+            record::FENCE => self
+                .atomicity(fields)
+                .and_then(|order| self.lowering.fence(order, &attachments))
+                .map(|()| Operand::VOID),
             record::ATOMIC_RMW => {
                 use AtomicOp::*;
                 let integer = [Swap, Add, Sub, And, Nand, Or, Xor, SMax, SMin, UMax, UMin];
-                let later = [FAdd, FSub, FMax, FMin, IncWrap, DecWrap, SubIfNoBorrow, SubSaturating, FMaximum, FMinimum];
+                let later =
+                    [FAdd, FSub, FMax, FMin, IncWrap, DecWrap, SubIfNoBorrow, SubSaturating, FMaximum, FMinimum];
                 let (pointer, value) = (self.next_operand(fields)?, self.next_operand(fields)?);
                 let Some(op) = integer.into_iter().chain(later).nth(fields.next()? as usize) else {
                     return unsupported("an atomic operation is unknown");
@@ -229,8 +267,12 @@ impl BodyReader<'_, '_> {
             record::COMPARE_AND_SWAP => {
                 let (pointer, expected) = (self.next_operand(fields)?, self.next_operand(fields)?);
                 let (new, volatile) = (self.next_of_type(fields, expected.ty)?, fields.next()?);
-                let (atomicity, _is_weak) = (self.atomicity(fields)?.with_failure(ordering(fields.next()?)?)?, fields.next()?);
-                self.lowering.compare_and_swap([pointer, expected, new], &operation(fields.alignment()?, volatile, Some(atomicity)))
+                let (atomicity, _is_weak) =
+                    (self.atomicity(fields)?.with_failure(ordering(fields.next()?)?)?, fields.next()?);
+                self.lowering.compare_and_swap(
+                    [pointer, expected, new],
+                    &operation(fields.alignment()?, volatile, Some(atomicity)),
+                )
             }
             _ => unsupported(format!("the instruction with record {code} is not supported")),
         }
@@ -239,9 +281,12 @@ impl BodyReader<'_, '_> {
     fn call(&mut self, fields: &mut Fields<'_>) -> Result<Operand> {
         let (attributes, bits) = (self.tables.attribute_list(fields.next()?)?, fields.next()?);
         let mut flags = if bits >> 17 & 1 != 0 { float_flags(fields.next()?) } else { Flags::empty() };
-        flags |= flags_of(bits, &[Flags::TAIL_CALL]) | flags_of(bits >> 14, &[Flags::TAIL_CALL | Flags::MUST_TAIL_CALL]);
+        flags |=
+            flags_of(bits, &[Flags::TAIL_CALL]) | flags_of(bits >> 14, &[Flags::TAIL_CALL | Flags::MUST_TAIL_CALL]);
         flags.set(Flags::NO_INLINE, attributes.function.no_inline);
-        let Kind::Function { result, params, is_variadic } = self.lowering.unit.types.kind(self.tables.ty(fields.next()?)?).clone() else {
+        let Kind::Function { result, params, is_variadic } =
+            self.lowering.unit.types.kind(self.tables.ty(fields.next()?)?).clone()
+        else {
             return malformed("a call's type is not that of a function");
         };
         let mut call = Call {
@@ -255,7 +300,9 @@ impl BodyReader<'_, '_> {
         let target = self.reference(fields)?;
         let callee = match self.tables.values.get(target.0 as usize) {
             Some(&(_, Value::Intrinsic(intrinsic, name))) => Callee::Intrinsic(intrinsic, name),
-            Some((_, Value::Record(code, operands))) if let Some((template, constraints)) = assembly(*code, operands)? => {
+            Some((_, Value::Record(code, operands)))
+                if let Some((template, constraints)) = assembly(*code, operands)? =>
+            {
                 self.lowering.unit.spend(operands.len() / 8)?;
                 Callee::Assembly { template, constraints }
             }
@@ -263,14 +310,21 @@ impl BodyReader<'_, '_> {
         };
         for (index, &ty) in params.iter().enumerate() {
             if ty == TypeId::METADATA {
-                let string = self.tables.metadata.get(self.absolute(fields.next()?) as usize).and_then(|item| item.string());
+                let string =
+                    self.tables.metadata.get(self.absolute(fields.next()?) as usize).and_then(|item| item.string());
                 call.metadata_strings.extend(string.filter(|string| string.len() < 64).map(str::to_owned));
             } else {
-                call.arguments.push(Argument { operand: self.next_of_type(fields, ty)?, attributes: attributes.parameter(index) });
+                call.arguments.push(Argument {
+                    operand: self.next_of_type(fields, ty)?,
+                    attributes: attributes.parameter(index),
+                });
             }
         }
         while is_variadic && !fields.is_empty() {
-            call.arguments.push(Argument { operand: self.next_operand(fields)?, attributes: attributes.parameter(call.arguments.len()) });
+            call.arguments.push(Argument {
+                operand: self.next_operand(fields)?,
+                attributes: attributes.parameter(call.arguments.len()),
+            });
         }
         self.lowering.call(callee, result, &call)
     }

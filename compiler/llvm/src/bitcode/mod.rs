@@ -73,10 +73,12 @@ pub fn parse(mut source: &[u8]) -> Result<Module> {
                 return unsupported("the bitcode holds more than one module");
             }
             Some(Entry::Block(block)) if block.id == block::MODULE => module = Some(block),
-            Some(Entry::Block(block)) if block.id == block::STRING_TABLE => block.each_record(&info, |_, _, blob| {
-                strings = Some(blob);
-                Ok(())
-            })?,
+            Some(Entry::Block(block)) if block.id == block::STRING_TABLE => {
+                block.each_record(&info, |_, _, blob| {
+                    strings = Some(blob);
+                    Ok(())
+                })?
+            }
             Some(Entry::Block(_)) => {}
             _ => return malformed("a record stands outside every block"),
         }
@@ -84,7 +86,8 @@ pub fn parse(mut source: &[u8]) -> Result<Module> {
     let (Some(module), Some(strings)) = (module, strings) else {
         return malformed("it lacks a module or a string table; it is cut short, or older than LLVM 5");
     };
-    let mut reader = Reader { tables: Tables::default(), info, strings, unnamed: 0, later: Vec::new(), headers: Vec::new() };
+    let mut reader =
+        Reader { tables: Tables::default(), info, strings, unnamed: 0, later: Vec::new(), headers: Vec::new() };
     let bodies = reader.module(module, &mut unit)?;
     reader.define_data(&mut unit)?;
     if bodies.len() != reader.headers.len() {
@@ -154,10 +157,16 @@ impl<'s> Reader<'s> {
 
     fn record(&mut self, code: u64, mut fields: Fields<'_>, unit: &mut Unit) -> Result<()> {
         match code {
-            record::VERSION if fields.0 != [2] => return unsupported("this version of the bitcode format is not supported"),
+            record::VERSION if fields.0 != [2] => {
+                return unsupported("this version of the bitcode format is not supported");
+            }
             record::TRIPLE if !fields.is_empty() => unit.os = os_of_triple(&text(fields.0))?,
-            record::DATA_LAYOUT => self.tables.stack_space = if text(fields.0).split('-').any(|part| part == "A5") { 5 } else { 0 },
-            record::ASSEMBLY if !text(fields.0).trim().is_empty() => return unsupported("assembly outside functions is not supported"),
+            record::DATA_LAYOUT => {
+                self.tables.stack_space = if text(fields.0).split('-').any(|part| part == "A5") { 5 } else { 0 }
+            }
+            record::ASSEMBLY if !text(fields.0).trim().is_empty() => {
+                return unsupported("assembly outside functions is not supported");
+            }
             record::IFUNC => return unsupported("ifunc is not supported"),
             record::FUNCTION => return self.name(&mut fields, unit).and_then(|name| self.function(name, fields, unit)),
             record::VARIABLE | record::ALIAS => {
@@ -173,7 +182,9 @@ impl<'s> Reader<'s> {
 
     fn name(&mut self, fields: &mut Fields<'_>, unit: &mut Unit) -> Result<Name<'s>> {
         let (offset, length) = (fields.next()? as usize, fields.next()? as usize);
-        let Some(bytes) = self.strings.get(offset..offset.saturating_add(length)) else { return malformed("a name is out of range") };
+        let Some(bytes) = self.strings.get(offset..offset.saturating_add(length)) else {
+            return malformed("a name is out of range");
+        };
         unit.spend(length / 8)?;
         let name = match str::from_utf8(bytes) {
             Ok(name) if name.starts_with("llvm.") => return Ok(Name::Reserved(name)),
@@ -212,7 +223,11 @@ impl<'s> Reader<'s> {
         };
         if !is_declaration {
             unit.spend(params.len() + attributes.function.strings.len())?;
-            let parameter = |(index, &ty): (usize, &TypeId)| Parameter { ty, attributes: attributes.parameter(index), name: String::new() };
+            let parameter = |(index, &ty): (usize, &TypeId)| Parameter {
+                ty,
+                attributes: attributes.parameter(index),
+                name: String::new(),
+            };
             self.headers.push((!is_copy).then(|| FunctionHeader {
                 symbol,
                 convention,
@@ -230,9 +245,11 @@ impl<'s> Reader<'s> {
     fn define_data(&mut self, unit: &mut Unit) -> Result<()> {
         for (name, code, operands) in std::mem::take(&mut self.later) {
             let mut fields = Fields(&operands);
-            let (ty, flags, value, linkage_code) = (self.tables.ty(fields.next()?)?, fields.next()?, fields.next()?, fields.next()?);
+            let (ty, flags, value, linkage_code) =
+                (self.tables.ty(fields.next()?)?, fields.next()?, fields.next()?, fields.next()?);
             let optional = |index: usize| fields.0.get(index).copied().unwrap_or(0);
-            let (linkage, visibility, is_copy) = linkage(linkage_code, optional(if code == record::ALIAS { 0 } else { 2 }));
+            let (linkage, visibility, is_copy) =
+                linkage(linkage_code, optional(if code == record::ALIAS { 0 } else { 2 }));
             let (space, definition) = if code == record::ALIAS {
                 let aliasee = self.tables.constant(value, unit)?;
                 (flags as u32, unit.alias(&aliasee)?)
@@ -240,7 +257,8 @@ impl<'s> Reader<'s> {
                 if optional(3) != 0 {
                     return unsupported("thread-local variables are not supported");
                 }
-                let initializer = value.checked_sub(1).filter(|_| !is_copy).map(|id| self.tables.constant(id, unit)).transpose()?;
+                let initializer =
+                    value.checked_sub(1).filter(|_| !is_copy).map(|id| self.tables.constant(id, unit)).transpose()?;
                 initializer.iter().try_for_each(|constant| unit.types.expect(ty, constant.ty))?;
                 if let Name::Reserved(name) = name {
                     unit.special_variable(name, initializer.as_ref())?;

@@ -94,7 +94,9 @@ impl<'s> Block<'s> {
     /// Bytes that start and end on a 32-bit boundary.
     fn aligned_bytes(&mut self, length: usize) -> Result<&'s [u8]> {
         let start = self.bit.next_multiple_of(32) / 8;
-        let Some(bytes) = self.bytes.get(start..start + length.next_multiple_of(4)) else { return malformed("it ends too soon") };
+        let Some(bytes) = self.bytes.get(start..start + length.next_multiple_of(4)) else {
+            return malformed("it ends too soon");
+        };
         self.bit = 8 * (start + bytes.len());
         Ok(&bytes[..length])
     }
@@ -122,7 +124,11 @@ impl<'s> Block<'s> {
     }
 
     /// Calls `visit` with each record's code, operands and blob, and passes over inner blocks.
-    pub fn each_record(mut self, info: &BlockInfo, mut visit: impl FnMut(u64, &[u64], &'s [u8]) -> Result<()>) -> Result<()> {
+    pub fn each_record(
+        mut self,
+        info: &BlockInfo,
+        mut visit: impl FnMut(u64, &[u64], &'s [u8]) -> Result<()>,
+    ) -> Result<()> {
         let mut operands = Vec::new();
         while let Some(entry) = self.next(info, &mut operands)? {
             if let Entry::Record(code, blob) = entry {
@@ -140,7 +146,8 @@ impl<'s> Block<'s> {
         if !(2..=32).contains(&code_width) {
             return malformed("a block's codes have an impossible width");
         }
-        let (bytes, inherited) = (self.aligned_bytes(4 * words as usize)?, info.0.get(&id).cloned().unwrap_or_default());
+        let (bytes, inherited) =
+            (self.aligned_bytes(4 * words as usize)?, info.0.get(&id).cloned().unwrap_or_default());
         Ok(Self { id, bytes, bit: 0, code_width: code_width as u32, inherited, abbreviations: Vec::new() })
     }
 
@@ -191,7 +198,8 @@ impl<'s> Block<'s> {
         while let Some(field) = fields.next() {
             match field {
                 Encoding::Array => {
-                    let element = fields.next().filter(|element| !matches!(element, Encoding::Literal(_))).unwrap_or(field);
+                    let element =
+                        fields.next().filter(|element| !matches!(element, Encoding::Literal(_))).unwrap_or(field);
                     for _ in 0..self.count()? {
                         operands.push(self.scalar(element)?);
                     }

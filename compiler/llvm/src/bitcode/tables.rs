@@ -66,7 +66,8 @@ impl<'s> Tables<'s> {
             return Ok(list.clone());
         }
         let groups = id.checked_sub(1).map_or(Some(&[][..]), |index| self.lists.get(index as usize).map(Vec::as_slice));
-        let list = Rc::new(self.build_list(groups.map_or_else(|| malformed("a list of attributes is not defined"), Ok)?)?);
+        let list =
+            Rc::new(self.build_list(groups.map_or_else(|| malformed("a list of attributes is not defined"), Ok)?)?);
         self.built_lists.insert(id, list.clone());
         Ok(list)
     }
@@ -79,9 +80,9 @@ impl<'s> Tables<'s> {
             block::METADATA => self.read_metadata(table, info, unit),
             block::ATTRIBUTE_GROUPS => table.each_record(info, |_, operands, _| self.add_group(Fields(operands))),
             block::ATTRIBUTE_LISTS => table.each_record(info, |_, groups, _| {
-self.lists.push(groups.to_vec());
-Ok(())
-}),
+                self.lists.push(groups.to_vec());
+                Ok(())
+            }),
             block::METADATA_KINDS => table.each_record(info, |_, operands, _| {
                 self.metadata_kinds.extend(operands.split_first().map(|(kind, name)| (*kind, text(name))));
                 Ok(())
@@ -123,7 +124,11 @@ Ok(())
                     types.set_body(named, list(fields.0)?, packed);
                     named
                 }
-                21 => types.intern(Kind::Function { is_variadic: fields.next()? != 0, result: self.ty(fields.next()?)?, params: list(fields.0)? }),
+                21 => types.intern(Kind::Function {
+                    is_variadic: fields.next()? != 0,
+                    result: self.ty(fields.next()?)?,
+                    params: list(fields.0)?,
+                }),
                 22 => TypeId::TOKEN,
                 23 => TypeId::BFLOAT,
                 25 => types.pointer(fields.next()? as u32),
@@ -136,19 +141,23 @@ Ok(())
 
     fn add_group(&mut self, mut fields: Fields<'_>) -> Result<()> {
         let (id, index) = (fields.next()?, fields.next()?);
-        let (mut function, mut parameter, mut pointee) = (FunctionAttributes::default(), ParamAttributes::default(), None);
+        let (mut function, mut parameter, mut pointee) =
+            (FunctionAttributes::default(), ParamAttributes::default(), None);
         let string = |fields: &mut Fields<'_>| {
             let length = fields.0.iter().position(|&character| character == 0).unwrap_or(fields.0.len());
             fields.take(length as u64 + 1).map(|characters| text(&characters[..length]))
         };
         let skip_range = |fields: &mut Fields<'_>, bits: u64| {
-            let words = if bits > 64 { fields.next().map(|counts| (counts >> 32) + (counts & 0xffff_ffff))? } else { 2 };
+            let words =
+                if bits > 64 { fields.next().map(|counts| (counts >> 32) + (counts & 0xffff_ffff))? } else { 2 };
             fields.take(words).map(drop)
         };
         while !fields.is_empty() {
             let form = fields.next()?;
             if let 3 | 4 = form {
-                function.strings.push((string(&mut fields)?, if form == 4 { string(&mut fields)? } else { String::new() }));
+                function
+                    .strings
+                    .push((string(&mut fields)?, if form == 4 { string(&mut fields)? } else { String::new() }));
                 continue;
             }
             let key = fields.next()?;
@@ -193,7 +202,8 @@ Ok(())
         let mut list = AttributeList::default();
         for id in groups {
             let Some(group) = self.groups.get(id) else { return malformed("a group of attributes is not defined") };
-            let parameter = ParamAttributes { pointee: group.pointee.map(|id| self.ty(id)).transpose()?, ..group.parameter };
+            let parameter =
+                ParamAttributes { pointee: group.pointee.map(|id| self.ty(id)).transpose()?, ..group.parameter };
             match group.index {
                 FUNCTION_INDEX => list.function = group.function.clone(),
                 0 => list.result = parameter,
@@ -250,10 +260,14 @@ Ok(())
 
     /// The blob holds the lengths, as a bitstream, and then the characters.
     fn add_strings(&mut self, count: u64, offset: u64, blob: &[u8]) -> Result<()> {
-        let Some((lengths, mut characters)) = blob.split_at_checked(offset as usize) else { return malformed("strings are out of range") };
+        let Some((lengths, mut characters)) = blob.split_at_checked(offset as usize) else {
+            return malformed("strings are out of range");
+        };
         let mut lengths = Block::outermost(lengths);
         for _ in 0..count {
-            let Some(string) = characters.split_off(..lengths.variable(6)? as usize) else { return malformed("a string is out of range") };
+            let Some(string) = characters.split_off(..lengths.variable(6)? as usize) else {
+                return malformed("a string is out of range");
+            };
             self.metadata.push(Item::String(String::from_utf8_lossy(string).into_owned()));
         }
         Ok(())
