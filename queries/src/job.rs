@@ -90,6 +90,11 @@ impl Options {
         Ok(())
     }
 
+    /// What came as generic MIR leaves the legalizer as generic MIR.
+    pub(crate) fn prints_mir(&self) -> bool {
+        self.language == Language::Mir && self.emit == Emit::Stage(Stage::Legalize)
+    }
+
     pub fn set_wave(&mut self, lanes: u32) -> Result<(), String> {
         self.wave = Some(wave_size(lanes)?);
         Ok(())

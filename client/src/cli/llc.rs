@@ -145,7 +145,8 @@ pub fn run(arguments: Arguments, compiler: Option<&dyn LinkedCompiler>) -> Resul
     }
     if !flags.discard {
         let beside_input = || Some(input.as_ref()?.with_extension(&response.outputs.first()?.extension));
-        let path = flags.output.or_else(beside_input).unwrap_or("-".into());
+        let is_not_input = |path: &PathBuf| Some(path) != input.as_ref();
+        let path = flags.output.or_else(|| beside_input().filter(is_not_input)).unwrap_or("-".into());
         Destination::File(path).write(name, &response.outputs)?;
     }
     Ok(())

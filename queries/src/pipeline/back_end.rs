@@ -2,8 +2,6 @@
 //!
 //! Targets travel in groups. Each stage splits a group only where the traits that it reads differ.
 
-use std::fmt::Display;
-
 use amdc_ir::{Body, Context, Diagnostic};
 use amdc_machine::{Code, Resources};
 use amdc_target::StageTraits;
@@ -13,7 +11,7 @@ use serde::Serialize;
 
 use crate::database::Runner;
 use crate::item::{Item, Payload};
-use crate::{Outcome, Stage};
+use crate::{Emit, Options, Outcome, Stage};
 
 #[derive(Clone)]
 pub enum Product {
@@ -28,21 +26,21 @@ type Failure = (Diagnostic, Vec<usize>);
 /// A stage's result, and the positions of the targets that share it.
 type Group<T> = (Item<T>, Vec<usize>);
 
-/// The product for each target. It is text if `last` is a stage before `emit`.
+/// The product for each target. It is text if a stage's result was asked for.
 pub fn compile(
     runner: &Runner,
     body: Item<Body>,
     context: &Context,
     traits: &[StageTraits],
-    last: Stage,
+    options: &Options,
 ) -> Result<Vec<Product>, Failure> {
     let stages = Stages { runner, traits };
     macro_rules! stage {
         ($stage:ident, $groups:expr, $view:expr, $compute:expr) => {{
             let groups = stages.run(Stage::$stage, $groups, $view, $compute)?;
-            if last == Stage::$stage {
-                return printed(groups);
-            }
+            if options.emit == Emit::Stage(Stage::$stage) && !options.prints_mir() {
+return printed(groups, |value| Ok(value.to_string()));
+}
             groups
         }};
     }
@@ -50,6 +48,9 @@ pub fn compile(
     let legal = stage!(Legalize, all, |all| (context.clone(), all.legalize), |(body, (context, traits))| {
         amdc_middle::legalize(&*body.get()?, &context, &traits)
     });
+    if options.prints_mir() {
+return printed(legal, |legal| amdc_mir::body(&legal.body));
+}
     let selected = stage!(Isel, legal, |all| all.isel, |(legal, traits)| amdc_codegen::select(&*legal.get()?, &traits));
     let folded =
         stage!(Fold, selected, |all| all.fold, |(code, traits)| amdc_codegen::fold(code.into_value()?, &traits));
@@ -120,9 +121,9 @@ impl Stages<'_> {
     }
 }
 
-fn printed<T: Payload + Display>(groups: Vec<Group<T>>) -> Result<Vec<Product>, Failure> {
-    let print = |(item, targets): Group<T>| match item.get() {
-        Ok(value) => Ok((Product::Text(value.to_string()), targets)),
+fn printed<T: Payload>(groups: Vec<Group<T>>, text: fn(&T) -> Outcome<String>) -> Result<Vec<Product>, Failure> {
+    let print = |(item, targets): Group<T>| match item.get().and_then(|value| text(&value)) {
+Ok(text) => Ok((Product::Text(text), targets)),
         Err(diagnostic) => Err((diagnostic, targets)),
     };
     Ok(for_each_target(groups.into_iter().map(print).collect::<Result<Vec<_>, _>>()?))

@@ -16,6 +16,7 @@ use crate::{Language, Options, Outcome, Stage};
 
 /// A zeroed constant up to this size is spelled out, so that loads from it fold.
 const ZEROED_CONSTANT_LIMIT: u64 = 4096;
+const SPIRV_MAGIC: u32 = 0x0723_0203;
 
 pub struct Parsed {
     pub interface: Arc<Interface>,
@@ -60,15 +61,13 @@ pub fn parse(runner: &Runner, options: &Options, source: Item<Bytes>) -> Outcome
 }
 
 fn read(source: &[u8], language: Language) -> Outcome<Module> {
-    let is_spirv = source.starts_with(&0x0723_0203_u32.to_le_bytes());
-    let name = match language {
-        _ if is_spirv => "SPIR-V",
-        Language::LlvmIr => return amdc_llvm::parse(source),
-        Language::Spirv => "SPIR-V",
-        Language::Mir => "MIR",
-        Language::Assembly => "assembly",
-    };
-    Err(Diagnostic::unsupported(format!("{name} is not supported as input to the compiler")))
+    match language {
+        _ if language == Language::Spirv || source.starts_with(&SPIRV_MAGIC.to_le_bytes()) => {
+            Err(Diagnostic::unsupported("SPIR-V is not supported"))
+        }
+        Language::Mir => amdc_mir::parse(source),
+        _ => amdc_llvm::parse(source),
+    }
 }
 
 impl Parsed {

@@ -51,10 +51,10 @@ pub fn compile(
     }
     let targets = suitable_targets(job, os, parsed.asks_for_wave32).map_err(alone)?;
     let mut outputs = vec![None; job.targets.len()];
-    let mut print_for_all = |stage, text: String| {
+    let mut print_for_all = |stage: Stage, text: String| {
         targets
             .iter()
-            .for_each(|&(choice, target)| outputs[choice] = Some(text_output(runner, target, stage, text.clone())));
+            .for_each(|&(choice, target)| outputs[choice] = Some(text_output(runner, target, stage.name(), text.clone())));
         Ok(std::mem::take(&mut outputs))
     };
     if options.emit == Emit::Stage(Stage::Parse) {
@@ -114,8 +114,8 @@ fn suitable_targets(job: &Job, os: Os, asks_for_wave32: bool) -> Outcome<Vec<Cho
     if targets.is_empty() { Err(Diagnostic::unsupported(last_obstacle)) } else { Ok(targets) }
 }
 
-fn text_output(runner: &Runner, target: Target, stage: Stage, text: String) -> Item<Output> {
-    runner.hold(Output { target: target.to_string(), extension: stage.name().to_owned(), content: text.into_bytes() })
+fn text_output(runner: &Runner, target: Target, extension: &str, text: String) -> Item<Output> {
+    runner.hold(Output { target: target.to_string(), extension: extension.to_owned(), content: text.into_bytes() })
 }
 
 fn write_function(text: &mut String, name: &str, content: impl std::fmt::Display) {
@@ -158,11 +158,12 @@ impl Compilation<'_> {
             for (function, product) in products_for(position) {
                 match product {
                     Product::Code(code) => codes.push(code.clone()),
-                    Product::Text(content) => write_function(&mut text, parsed.name(function.symbol), content),
+                    Product::Text(content) if self.options.prints_mir() => text += &amdc_mir::document(parsed.name(function.symbol), content),
+Product::Text(content) => write_function(&mut text, parsed.name(function.symbol), content),
                 }
             }
             if let Emit::Stage(stage) = self.options.emit {
-                return Ok(text_output(runner, target, stage, text));
+                return Ok(text_output(runner, target, if self.options.prints_mir() { "mir" } else { stage.name() }, text));
             }
             runner.counters.ask(Stage::Link, 1);
             let input = (parsed.interface_item.clone(), item.clone(), codes, target, self.options.emit.format());
@@ -198,8 +199,8 @@ impl Compilation<'_> {
             StageTraits::new(target, self.options.wave.or(wave).unwrap_or(target.processor.default_wave()))
         };
         let traits: Vec<_> = targets.iter().map(traits_of).collect();
-        let last_stage = if let Emit::Stage(stage) = self.options.emit { stage } else { Stage::Link };
-        back_end::compile(self.runner, body, &function.context, &traits, last_stage).map_err(|(diagnostic, failed)| {
+        
+        back_end::compile(self.runner, body, &function.context, &traits, self.options).map_err(|(diagnostic, failed)| {
             fault(diagnostic, failed.into_iter().map(|position| targets[position].1).collect())
         })
     }
