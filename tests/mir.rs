@@ -107,7 +107,10 @@ fn bad_instructions_are_refused_with_their_line() {
         sandbox.write("bad.mir", file(body));
         let output = sandbox.attempt("compile bad.mir --target gfx1030 --no-cache");
         let printed = text(&output.stderr);
-        assert!(output.status.code() == Some(1) && printed.contains(message) && printed.contains("bad.mir:6:5"), "{printed}");
+        assert!(
+            output.status.code() == Some(1) && printed.contains(message) && printed.contains("bad.mir:6:5"),
+            "{printed}"
+        );
     }
 }
 

@@ -39,17 +39,21 @@ pub fn read(document: &Document<'_>) -> Result<Body> {
     let lines = || document.blocks.iter().flat_map(|block| &block.lines);
     let ends_program = lines().any(|line| line.opcode == "S_ENDPGM");
     let count = |operands: &mut dyn Iterator<Item = &&str>| {
-        operands.filter_map(|operand| physical_registers(operand)).fold([0; 2], |mut counts, (is_scalar, first, length)| {
-            counts[usize::from(is_scalar)] = counts[usize::from(is_scalar)].max(first + length);
-            counts
-        })
+        operands.filter_map(|operand| physical_registers(operand)).fold(
+            [0; 2],
+            |mut counts, (is_scalar, first, length)| {
+                counts[usize::from(is_scalar)] = counts[usize::from(is_scalar)].max(first + length);
+                counts
+            },
+        )
     };
     let copies = || lines().filter(|line| !is_return(line.opcode));
     let named = count(&mut copies().flat_map(|line| line.results.iter().chain(&line.operands).chain(&line.implicit)));
     let returned = if ends_program { [0; 2] } else { count(&mut lines().flat_map(|line| &line.results)) };
 
     let dwords = |[vgprs, sgprs]: [u32; 2]| {
-        let each = |flags, count| std::iter::repeat_n(Param { ty: Type::S32, flags, ..Param::default() }, count as usize);
+        let each =
+            |flags, count| std::iter::repeat_n(Param { ty: Type::S32, flags, ..Param::default() }, count as usize);
         each(ParamFlags::FLOAT, vgprs).chain(each(ParamFlags::INREG, sgprs)).collect::<Vec<_>>()
     };
     let is_callable = !ends_program && named[0] <= CALLABLE_VGPRS && named[1] == 0;
@@ -65,7 +69,14 @@ pub fn read(document: &Document<'_>) -> Result<Body> {
         return Err(Diagnostic::invalid("a function needs blocks, each with a number of its own").at(document.origin));
     };
     builder.jump(first);
-    let mut reader = Reader { dominators: Dominators::new(&builder), builder, blocks, values: FxHashMap::default(), named, returned };
+    let mut reader = Reader {
+        dominators: Dominators::new(&builder),
+        builder,
+        blocks,
+        values: FxHashMap::default(),
+        named,
+        returned,
+    };
     for (position, block) in document.blocks.iter().enumerate() {
         reader.builder.switch_to(order[position]);
         let successors = reader.successors(&block.lines, order.get(position + 1).copied())?;
@@ -90,7 +101,9 @@ pub fn read(document: &Document<'_>) -> Result<Body> {
                     phis.push((phi, line));
                     reader.define(line.results[0], phi)
                 }),
-                _ if reader.builder.value_count() > limit => Err(Diagnostic::too_large("the function expands to too many values")),
+                _ if reader.builder.value_count() > limit => {
+                    Err(Diagnostic::too_large("the function expands to too many values"))
+                }
                 _ => reader.instruction(line),
             }
             .map_err(|error| error.at(line.origin))?;
@@ -117,7 +130,8 @@ impl<'s> Reader<'s> {
             ([only], _) if is_return(only) => Ok(Vec::new()),
             (["G_BR" | "S_BRANCH"] | ["G_BRCOND", "G_BR" | "S_BRANCH"], _) => terminators.iter().map(target).collect(),
             (["G_BRCOND"], Some(next)) => Ok(vec![target(&terminators[0])?, next]),
-            _ => Err(Diagnostic::invalid("a block must end with its branches, and these must lead to blocks").at(terminators[0].origin)),
+            _ => Err(Diagnostic::invalid("a block must end with its branches, and these must lead to blocks")
+                .at(terminators[0].origin)),
         }
     }
 
@@ -137,7 +151,9 @@ impl<'s> Reader<'s> {
             (&[target], _) => self.builder.jump(target),
             _ => {
                 if let Some(line) = terminator {
-                    let is_kept = |operand: &&&str| operand.starts_with('%') || (line.opcode == "S_ENDPGM" && self.is_named(operand));
+                    let is_kept = |operand: &&&str| {
+                        operand.starts_with('%') || (line.opcode == "S_ENDPGM" && self.is_named(operand))
+                    };
                     let kept: Vec<_> = line.implicit.iter().filter(is_kept).copied().collect();
                     self.keep_alive(&kept).map_err(|error| error.at(origin))?;
                 }
@@ -175,7 +191,8 @@ impl<'s> Reader<'s> {
     }
 
     fn is_named(&self, operand: &str) -> bool {
-        physical_registers(operand).is_some_and(|(is_scalar, first, length)| first + length <= self.named[usize::from(is_scalar)])
+        physical_registers(operand)
+            .is_some_and(|(is_scalar, first, length)| first + length <= self.named[usize::from(is_scalar)])
     }
 
     /// Stores `value` in a register's slot, or without one loads it.
@@ -208,13 +225,20 @@ impl<'s> Reader<'s> {
     }
 
     pub fn operand(&mut self, line: &Line<'_>, position: usize) -> Result<Value> {
-        self.value(line.operands.get(position).ok_or_else(|| Diagnostic::invalid(format!("{} lacks an operand", line.opcode)))?)
+        self.value(
+            line.operands
+                .get(position)
+                .ok_or_else(|| Diagnostic::invalid(format!("{} lacks an operand", line.opcode)))?,
+        )
     }
 
     pub fn result_type(&self, line: &Line<'_>, position: usize) -> Result<Type> {
-        let result = line.results.get(position).ok_or_else(|| Diagnostic::invalid(format!("{} lacks a result", line.opcode)))?;
+        let result =
+            line.results.get(position).ok_or_else(|| Diagnostic::invalid(format!("{} lacks a result", line.opcode)))?;
         match virtual_register(result) {
-            Some((_, ty)) => ty.and_then(parse_type).ok_or_else(|| Diagnostic::unsupported(format!("{result} has no generic type"))),
+            Some((_, ty)) => {
+                ty.and_then(parse_type).ok_or_else(|| Diagnostic::unsupported(format!("{result} has no generic type")))
+            }
             None => Ok(Type::of_dwords(self.slots(result)?.len() as u32)),
         }
     }
@@ -237,9 +261,15 @@ impl<'s> Reader<'s> {
             let value = self.value(operand)?;
             let whole = self.refit(value, Type::of_dwords(self.builder.ty(value).dwords().min(Type::MAX_LANES)))?;
             if self.builder.tables.inline_asm.is_empty() {
-                self.builder.tables.inline_asm.push(InlineAsm { template: String::new(), constraints: "v".to_owned(), results: Vec::new() });
+                self.builder.tables.inline_asm.push(InlineAsm {
+                    template: String::new(),
+                    constraints: "v".to_owned(),
+                    results: Vec::new(),
+                });
             }
-            self.split(whole, Type::S32)?.into_iter().for_each(|dword| _ = self.builder.op(Op::InlineAsm, Type::VOID, &[dword]));
+            self.split(whole, Type::S32)?
+                .into_iter()
+                .for_each(|dword| _ = self.builder.op(Op::InlineAsm, Type::VOID, &[dword]));
         }
         Ok(())
     }

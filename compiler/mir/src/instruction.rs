@@ -39,8 +39,13 @@ impl<'s> Reader<'s> {
                 let whole = self.operand(line, 0)?;
                 self.split(whole, self.result_type(line, 0)?)?
             }
-            "G_UADDO" | "G_SADDO" | "G_USUBO" | "G_SSUBO" | "G_UMULO" | "G_SMULO" | "G_UADDE" | "G_USUBE" => self.with_carry(line)?,
-            opcode if line.results.is_empty() || !(opcode.starts_with("G_") || matches!(opcode, "COPY" | "IMPLICIT_DEF")) => {
+            "G_UADDO" | "G_SADDO" | "G_USUBO" | "G_SSUBO" | "G_UMULO" | "G_SMULO" | "G_UADDE" | "G_USUBE" => {
+                self.with_carry(line)?
+            }
+            opcode
+                if line.results.is_empty()
+                    || !(opcode.starts_with("G_") || matches!(opcode, "COPY" | "IMPLICIT_DEF")) =>
+            {
                 return Err(Diagnostic::unsupported(format!("{opcode} is not supported")));
             }
             _ => vec![self.single(line, self.result_type(line, 0)?)?],
@@ -73,14 +78,20 @@ impl<'s> Reader<'s> {
             opcode if opcode.starts_with("G_ATOMIC") => return self.atomic(line),
             opcode if opcode.starts_with("G_INTRINSIC") => {
                 let name = required(line.operands.first().and_then(|operand| argument_of(operand, "intrinsic")))?;
-                let found = name.strip_prefix("@llvm.").filter(|name| name.starts_with("amdgcn.")).and_then(amdc_ir::intrinsics::lookup);
-                let (op, imm) = found.ok_or_else(|| Diagnostic::unsupported(format!("the intrinsic {name} is not supported")))?;
+                let found = name
+                    .strip_prefix("@llvm.")
+                    .filter(|name| name.starts_with("amdgcn."))
+                    .and_then(amdc_ir::intrinsics::lookup);
+                let (op, imm) =
+                    found.ok_or_else(|| Diagnostic::unsupported(format!("the intrinsic {name} is not supported")))?;
                 return self.all_operands(line, 1).map(|args| self.builder.push(op, ty, &args, imm, flags));
             }
             _ => {}
         }
         let unsupported = || Diagnostic::unsupported(format!("{} is not supported", line.opcode));
-        let args = self.all_operands(line, 0).map_err(|error| if line.operands.iter().all(|text| text.starts_with(['%', '$'])) { error } else { unsupported() })?;
+        let args = self.all_operands(line, 0).map_err(|error| {
+            if line.operands.iter().all(|text| text.starts_with(['%', '$'])) { error } else { unsupported() }
+        })?;
         let types: Vec<_> = args.iter().map(|&arg| self.builder.ty(arg)).collect();
         let is_index = |index: Type| !index.is_vector() && index.space().is_none();
         let (op, is_valid) = match (line.opcode, &types[..]) {
@@ -92,7 +103,9 @@ impl<'s> Reader<'s> {
                 let bits = self.resize(bits, ty.element_bits(), Op::ZExt);
                 return Ok(self.builder.op(Op::Bitcast, ty, &[bits]));
             }
-            ("G_ADDRSPACE_CAST", [from]) => (Op::AddrSpaceCast, same_lanes(*from, ty) && from.space().and(ty.space()).is_some()),
+            ("G_ADDRSPACE_CAST", [from]) => {
+                (Op::AddrSpaceCast, same_lanes(*from, ty) && from.space().and(ty.space()).is_some())
+            }
             ("G_PTR_ADD", [base, offset]) if *base == ty && same_lanes(*offset, ty) && offset.space().is_none() => {
                 let offset = self.resize(args[1], required(ty.space())?.index_bits(), Op::SExt);
                 return Ok(self.builder.op(Op::PtrAdd, ty, &[args[0], offset]));
@@ -118,13 +131,20 @@ impl<'s> Reader<'s> {
             ("G_FLDEXP", [base, exponent]) => (Op::Ldexp, *base == ty && is_float(ty) && same_lanes(*exponent, ty)),
             ("G_ROTL" | "G_ROTR", [_, amount]) if amount.space().is_none() && ty.element_bits().is_power_of_two() => {
                 let args = vec![args[0], args[0], self.resize(args[1], ty.element_bits(), Op::ZExt)];
-                return self.plain(if line.opcode == "G_ROTL" { Op::FShl } else { Op::FShr }, Shape::Integer(3), ty, args, flags);
+                return self.plain(
+                    if line.opcode == "G_ROTL" { Op::FShl } else { Op::FShr },
+                    Shape::Integer(3),
+                    ty,
+                    args,
+                    flags,
+                );
             }
             ("G_UBFX" | "G_SBFX", [Type::S32, Type::S32, Type::S32]) => {
                 let op = if line.opcode == "G_UBFX" { Op::UBfe } else { Op::SBfe };
                 // The hardware takes a width of 32 for none.
                 let whole = self.builder.constant(Type::S32, 32);
-                let is_whole = self.builder.push(Op::ICmp, Type::S1, &[args[2], whole], IntPredicate::Eq as u64, Flags::empty());
+                let is_whole =
+                    self.builder.push(Op::ICmp, Type::S1, &[args[2], whole], IntPredicate::Eq as u64, Flags::empty());
                 let field = self.builder.op(op, Type::S32, &args);
                 return Ok(self.builder.op(Op::Select, Type::S32, &[is_whole, args[0], field]));
             }
@@ -168,7 +188,11 @@ impl<'s> Reader<'s> {
     pub fn resize(&mut self, value: Value, bits: u32, extension: Op) -> Value {
         let from = self.builder.ty(value);
         let op = if from.element_bits() > bits { Op::Trunc } else { extension };
-        if from.element_bits() == bits { value } else { self.builder.op(op, from.with_element(Type::scalar(bits)), &[value]) }
+        if from.element_bits() == bits {
+            value
+        } else {
+            self.builder.op(op, from.with_element(Type::scalar(bits)), &[value])
+        }
     }
 
     /// The low bits of a value as another type; any further bits are undefined.
@@ -195,9 +219,16 @@ impl<'s> Reader<'s> {
     pub fn join(&mut self, parts: &[Value], ty: Type) -> Result<Value> {
         let part = self.builder.ty(parts[0]);
         require(parts.iter().all(|&other| self.builder.ty(other) == part))?;
-        require(u64::from(part.bits()) * parts.len() as u64 == ty.bits().into() && part.lanes() * parts.len() as u32 <= Type::MAX_LANES)?;
+        require(
+            u64::from(part.bits()) * parts.len() as u64 == ty.bits().into()
+                && part.lanes() * parts.len() as u32 <= Type::MAX_LANES,
+        )?;
         let lanes: Vec<_> = parts.iter().flat_map(|&part| self.lanes(part)).collect();
-        let whole = if parts.len() == 1 { parts[0] } else { self.builder.op(Op::BuildVector, part.vector(lanes.len() as u32), &lanes) };
+        let whole = if parts.len() == 1 {
+            parts[0]
+        } else {
+            self.builder.op(Op::BuildVector, part.vector(lanes.len() as u32), &lanes)
+        };
         self.refit(whole, ty)
     }
 
@@ -213,11 +244,16 @@ impl<'s> Reader<'s> {
 
     fn constant(&mut self, line: &Line<'_>, ty: Type) -> Result<Value> {
         let (kind, text) = required(line.operands.first().and_then(|operand| operand.split_once(' ')))?;
-        let double = || text.strip_prefix("0x").map_or_else(|| text.parse().ok(), |hex| u64::from_str_radix(hex, 16).ok().map(f64::from_bits));
+        let double = || {
+            text.strip_prefix("0x")
+                .map_or_else(|| text.parse().ok(), |hex| u64::from_str_radix(hex, 16).ok().map(f64::from_bits))
+        };
         let bits: i128 = required(match (kind, text) {
             (_, "true") => Some(1),
             (_, "false") => Some(0),
-            ("half" | "bfloat", _) if text.starts_with("0xH") || text.starts_with("0xR") => i128::from_str_radix(&text[3..], 16).ok(),
+            ("half" | "bfloat", _) if text.starts_with("0xH") || text.starts_with("0xR") => {
+                i128::from_str_radix(&text[3..], 16).ok()
+            }
             ("float", _) if ty.bits() == 32 => double().map(|value| match value.to_bits() {
                 // A conversion would be free to change a NaN's payload.
                 bits if value.is_nan() => (bits >> 63 << 31 | 0xff << 23 | bits >> 29 & 0x7f_ffff).into(),
@@ -227,7 +263,8 @@ impl<'s> Reader<'s> {
             _ => text.parse().ok().filter(|_| kind.starts_with('i')),
         })?;
         require(!ty.is_vector())?;
-        let mut words: Vec<u64> = (0..ty.bits().div_ceil(64)).map(|word| (bits >> (64 * word).min(127)) as u64).collect();
+        let mut words: Vec<u64> =
+            (0..ty.bits().div_ceil(64)).map(|word| (bits >> (64 * word).min(127)) as u64).collect();
         words.last_mut().into_iter().for_each(|last| *last &= u64::MAX >> (ty.bits().wrapping_neg() % 64));
         let value = self.builder.wide_constant(Type::scalar(ty.bits()), &words);
         self.refit(value, ty)
@@ -241,8 +278,14 @@ impl<'s> Reader<'s> {
             names.iter().position(|known| known.eq_ignore_ascii_case(name))
         };
         let (op, predicate) = match line.opcode {
-            "G_ICMP" => (Op::ICmp, position("intpred", (0..10).map(|imm| format!("{:?}", IntPredicate::from_imm(imm))).collect())),
-            _ => (Op::FCmp, position("floatpred", (0..16).map(|imm| format!("{:?}", FloatPredicate::from_imm(imm))).collect())),
+            "G_ICMP" => (
+                Op::ICmp,
+                position("intpred", (0..10).map(|imm| format!("{:?}", IntPredicate::from_imm(imm))).collect()),
+            ),
+            _ => (
+                Op::FCmp,
+                position("floatpred", (0..16).map(|imm| format!("{:?}", FloatPredicate::from_imm(imm))).collect()),
+            ),
         };
         require(self.builder.ty(b) == ty && (op == Op::ICmp || is_float(ty)))?;
         Ok(self.builder.push(op, ty.with_element(Type::S1), &[a, b], required(predicate)? as u64, flags))
@@ -259,7 +302,8 @@ impl<'s> Reader<'s> {
             value = self.plain(op, Shape::Integer(2), ty, pair.clone(), Flags::empty())?;
             carries.push(self.builder.op(overflow, ty.with_element(Type::S1), &pair));
         }
-        let carry = if carries.len() == 2 { self.builder.op(Op::Or, ty.with_element(Type::S1), &carries) } else { carries[0] };
+        let carry =
+            if carries.len() == 2 { self.builder.op(Op::Or, ty.with_element(Type::S1), &carries) } else { carries[0] };
         Ok(vec![value, carry])
     }
 
@@ -289,7 +333,8 @@ impl<'s> Reader<'s> {
         require(number.saturating_add(width) <= from.bits())?;
         // The widest pieces that all three lengths are made of.
         let piece = Type::scalar(1 << (number | width | from.bits() | 32).trailing_zeros());
-        let (mut pieces, range) = (self.split(source, piece)?, (number / piece.bits()) as usize..((number + width) / piece.bits()) as usize);
+        let (mut pieces, range) =
+            (self.split(source, piece)?, (number / piece.bits()) as usize..((number + width) / piece.bits()) as usize);
         let Some(field) = inserted else { return self.join(&pieces[range], ty) };
         pieces[range].copy_from_slice(&self.split(field, piece)?);
         self.join(&pieces, ty)
@@ -299,7 +344,9 @@ impl<'s> Reader<'s> {
     fn access(&self, line: &Line<'_>, pointer: Value) -> Result<(Access, Flags, Type)> {
         let space = required(self.builder.ty(pointer).space().filter(|_| !self.builder.ty(pointer).is_vector()))?;
         let mut in_parentheses = line.memory.split('(').skip(2).filter_map(|rest| rest.split(')').next());
-        let ty = in_parentheses.find_map(parse_type).ok_or_else(|| Diagnostic::invalid("the instruction lacks a memory operand with a type"))?;
+        let ty = in_parentheses
+            .find_map(parse_type)
+            .ok_or_else(|| Diagnostic::invalid("the instruction lacks a memory operand with a type"))?;
         let words: Vec<_> = line.memory.split([' ', ',', '(', ')', '"']).collect();
         let align = words.windows(2).find(|pair| pair[0] == "align").and_then(|pair| leading_number(pair[1]));
         let align = align.unwrap_or(ty.bytes().next_power_of_two());
@@ -307,8 +354,13 @@ impl<'s> Reader<'s> {
         let mut access = Access::new(space, align.into());
         let orderings: Vec<_> = words.iter().filter_map(|word| named(ORDERINGS, word)).collect();
         if let Some(&first) = orderings.first() {
-            let ordering = if orderings.iter().all(|&other| other == first || other == Ordering::Monotonic) { first } else { Ordering::SeqCst };
-            let scope = words.iter().find_map(|word| named(SCOPES, word.trim_end_matches("-one-as"))).unwrap_or(Scope::System);
+            let ordering = if orderings.iter().all(|&other| other == first || other == Ordering::Monotonic) {
+                first
+            } else {
+                Ordering::SeqCst
+            };
+            let scope =
+                words.iter().find_map(|word| named(SCOPES, word.trim_end_matches("-one-as"))).unwrap_or(Scope::System);
             access = access.atomic(ordering, scope, FencedSpaces::all());
         }
         Ok((access, words.iter().filter_map(|word| named(MEMORY_FLAGS, word)).collect(), ty))

@@ -69,8 +69,12 @@ pub const ORDERINGS: &[(&str, Ordering)] = &[
     ("release", Ordering::Release), ("acq_rel", Ordering::AcquireRelease), ("seq_cst", Ordering::SeqCst),
 ];
 
-pub const SCOPES: &[(&str, Scope)] =
-    &[("singlethread", Scope::SingleThread), ("wavefront", Scope::Wavefront), ("workgroup", Scope::Workgroup), ("agent", Scope::Agent)];
+pub const SCOPES: &[(&str, Scope)] = &[
+    ("singlethread", Scope::SingleThread),
+    ("wavefront", Scope::Wavefront),
+    ("workgroup", Scope::Workgroup),
+    ("agent", Scope::Agent),
+];
 
 pub const MEMORY_FLAGS: &[(&str, Flags)] =
     &[("volatile", Flags::VOLATILE), ("non-temporal", Flags::NONTEMPORAL), ("invariant", Flags::INVARIANT)];

@@ -14,7 +14,7 @@ use crate::opcodes::{ATOMICS, FLOAT_FLAGS, MEMORY_FLAGS, OPCODES, ORDERINGS, SCO
 
 /// One function of a `.mir` file, from the text that [`body`] gave.
 pub fn document(name: &str, body: &str) -> String {
-    format!("---\nname: {}\nbody: |\n{body}...\n", quoted(name))
+    format!("---\nname: {}\ntracksRegLiveness: true\nbody: |\n{body}...\n", quoted(name))
 }
 
 fn quoted(name: &str) -> String {
@@ -109,7 +109,10 @@ impl Printer<'_> {
             (Op::Undef, _) => "G_IMPLICIT_DEF".to_owned(),
             (Op::Param, _) => format!("COPY {}", self.parameter(value)),
             (Op::Phi, _) => {
-                let entries = names.iter().zip(body.predecessors(block)).map(|(name, from)| format!("{name}({ty}), %bb.{}", from.0));
+                let entries = names
+                    .iter()
+                    .zip(body.predecessors(block))
+                    .map(|(name, from)| format!("{name}({ty}), %bb.{}", from.0));
                 format!("G_PHI {}", entries.collect::<Vec<_>>().join(", "))
             }
             (Op::PerLane | Op::Freeze, _) => format!("COPY {all}"),
@@ -119,12 +122,19 @@ impl Printer<'_> {
             (Op::BuildVector, _) => format!("G_BUILD_VECTOR {all}"),
             (Op::Dword, _) => {
                 let count = u64::from(body.ty(args[0]).dwords());
-                let dwords: Vec<_> = (0..count).map(|dword| if dword == inst.imm { register(value) } else { self.fresh() } + ":_(s32)").collect();
+                let dwords: Vec<_> = (0..count)
+                    .map(|dword| if dword == inst.imm { register(value) } else { self.fresh() } + ":_(s32)")
+                    .collect();
                 self.line(format!("{} = G_UNMERGE_VALUES {all}", dwords.join(", ")));
                 return Ok(());
             }
-            (Op::ICmp, _) => format!("G_ICMP intpred({}), {all}", format!("{:?}", IntPredicate::from_imm(inst.imm)).to_lowercase()),
-            (Op::FCmp, _) => format!("G_FCMP floatpred({}), {all}", format!("{:?}", FloatPredicate::from_imm(inst.imm)).to_lowercase()),
+            (Op::ICmp, _) => {
+                format!("G_ICMP intpred({}), {all}", format!("{:?}", IntPredicate::from_imm(inst.imm)).to_lowercase())
+            }
+            (Op::FCmp, _) => format!(
+                "G_FCMP floatpred({}), {all}",
+                format!("{:?}", FloatPredicate::from_imm(inst.imm)).to_lowercase()
+            ),
             (Op::Shl | Op::LShr | Op::AShr, [shifted, _]) => {
                 format!("G_{} {shifted}, {}", inst.op.name().to_uppercase(), self.amount(args[1], ty.element_bits()))
             }
@@ -133,7 +143,11 @@ impl Printer<'_> {
                 format!("{opcode} {source}, {}, {}", self.amount(args[1], ty.bits()), self.amount(args[2], ty.bits()))
             }
             (Op::Pack, [low, high]) => {
-                format!("G_OR {}, {}", self.with_constant("G_AND", ty, low, 0xffff), self.with_constant("G_SHL", ty, high, 16))
+                format!(
+                    "G_OR {}, {}",
+                    self.with_constant("G_AND", ty, low, 0xffff),
+                    self.with_constant("G_SHL", ty, high, 16)
+                )
             }
             (Op::BitSelect, [mask, ones, zeros]) => {
                 let differing = self.temporary(ty, format!("G_XOR {ones}, {zeros}"));
@@ -141,7 +155,11 @@ impl Printer<'_> {
             }
             (Op::UMulWide | Op::SMulWide, [a, b]) => {
                 let opcode = if inst.op == Op::UMulWide { "G_ZEXT" } else { "G_SEXT" };
-                format!("G_MUL {}, {}", self.temporary(ty, format!("{opcode} {a}")), self.temporary(ty, format!("{opcode} {b}")))
+                format!(
+                    "G_MUL {}, {}",
+                    self.temporary(ty, format!("{opcode} {a}")),
+                    self.temporary(ty, format!("{opcode} {b}"))
+                )
             }
             (Op::Ctpop, _) => format!("G_CTPOP {all}"),
             (Op::FindHighBit, _) => format!("G_AMDGPU_FFBH_U32 {all}"),
@@ -153,19 +171,27 @@ impl Printer<'_> {
                 let is_flag = |&user: &Value| body.inst(user).op == Op::Result && body.args(user) == [value];
                 let flag = body.values_in(block).find(is_flag).map_or_else(|| self.fresh(), register);
                 let choice = -i64::from(body.constant(args[2]) != Some(0));
-                self.line(format!("%{}:_({ty}), {flag}:_(s1) = G_INTRINSIC intrinsic(@llvm.amdgcn.div.scale), {a}, {b}, {choice}", value.0));
+                self.line(format!(
+                    "%{}:_({ty}), {flag}:_(s1) = G_INTRINSIC intrinsic(@llvm.amdgcn.div.scale), {a}, {b}, {choice}",
+                    value.0
+                ));
                 return Ok(());
             }
             (Op::Result, _) if body.inst(args[0]).op == Op::DivScale => return Ok(()),
             (Op::WorkItemId | Op::WorkgroupId, _) => {
                 format!("G_INTRINSIC intrinsic(@llvm.{}.{})", inst.op.name(), ["x", "y", "z"][inst.imm as usize])
             }
-            (Op::Load | Op::LoadPair | Op::Store | Op::StorePair | Op::AtomicRmw | Op::CmpXchg, _) => match self.memory(value) {
-                Some(definition) => definition,
-                None => return Ok(()),
-            },
+            (Op::Load | Op::LoadPair | Op::Store | Op::StorePair | Op::AtomicRmw | Op::CmpXchg, _) => {
+                match self.memory(value) {
+                    Some(definition) => definition,
+                    None => return Ok(()),
+                }
+            }
             (Op::InlineAsm, _) if body.tables.inline_asm[inst.imm as usize].template.is_empty() => {
-                self.line(format!("S_NOP 0{}", names.iter().map(|name| format!(", implicit {name}")).collect::<String>()));
+                self.line(format!(
+                    "S_NOP 0{}",
+                    names.iter().map(|name| format!(", implicit {name}")).collect::<String>()
+                ));
                 return Ok(());
             }
             (Op::Jump | Op::Branch | Op::Return | Op::Unreachable, _) => {
@@ -175,9 +201,18 @@ impl Printer<'_> {
             (op, _) => match OPCODES.iter().find(|(_, known, _)| *known == op) {
                 Some((opcode, ..)) => format!("{flags}{opcode} {all}"),
                 None if op.name().starts_with("amdgcn.") && op.effect() == amdc_ir::Effect::Pure && inst.imm == 0 => {
-                    format!("{flags}G_INTRINSIC intrinsic(@llvm.{}){}", op.name(), names.iter().map(|name| format!(", {name}")).collect::<String>())
+                    format!(
+                        "{flags}G_INTRINSIC intrinsic(@llvm.{}){}",
+                        op.name(),
+                        names.iter().map(|name| format!(", {name}")).collect::<String>()
+                    )
                 }
-                None => return Err(Diagnostic::unsupported(format!("the legal operation `{}` cannot be written as MIR", op.name()))),
+                None => {
+                    return Err(Diagnostic::unsupported(format!(
+                        "the legal operation `{}` cannot be written as MIR",
+                        op.name()
+                    )));
+                }
             },
         };
         self.line(format!("%{}:_({ty}) = {definition}", value.0));
@@ -189,16 +224,24 @@ impl Printer<'_> {
         let (inst, base) = (self.body.inst(value), self.body.args(value)[0]);
         let (access, index) = (inst.access(), self.body.ty(base));
         let mut address = register(base);
-        if let Some(offset @ 1..) = self.body.constant(offset).map(|bits| if self.body.ty(offset) == Type::S32 { bits as i32 as u64 } else { bits }) {
+        if let Some(offset @ 1..) = self
+            .body
+            .constant(offset)
+            .map(|bits| if self.body.ty(offset) == Type::S32 { bits as i32 as u64 } else { bits })
+        {
             address = self.with_constant("G_ADD", index, &address, offset);
         }
         let pointer = self.temporary(Type::pointer(access.space), format!("G_INTTOPTR {address}"));
-        let scope = name_of(SCOPES, access.scope()).filter(|_| access.is_atomic()).map(|scope| format!("syncscope(\"{scope}\") "));
-        let mut ordering = name_of(ORDERINGS, access.ordering).map(|ordering| format!("{ordering} ")).unwrap_or_default();
+        let scope = name_of(SCOPES, access.scope())
+            .filter(|_| access.is_atomic())
+            .map(|scope| format!("syncscope(\"{scope}\") "));
+        let mut ordering =
+            name_of(ORDERINGS, access.ordering).map(|ordering| format!("{ordering} ")).unwrap_or_default();
         if inst.op == Op::CmpXchg {
             ordering += if access.ordering.acquires() { "acquire " } else { "monotonic " };
         }
-        let (flags, scope, align, space) = (words(MEMORY_FLAGS, inst.flags), scope.unwrap_or_default(), access.align(), access.space as u8);
+        let (flags, scope, align, space) =
+            (words(MEMORY_FLAGS, inst.flags), scope.unwrap_or_default(), access.align(), access.space as u8);
         (pointer, format!(":: ({flags}{verb} {scope}{ordering}({ty}), align {align}, addrspace {space})"))
     }
 
@@ -206,7 +249,8 @@ impl Printer<'_> {
     fn memory(&mut self, value: Value) -> Option<String> {
         let (inst, args) = (self.body.inst(value), self.body.args(value));
         match inst.op {
-            Op::Load => Some(self.place(value, args[1], "load", inst.ty)).map(|(pointer, memory)| format!("G_LOAD {pointer} {memory}")),
+            Op::Load => Some(self.place(value, args[1], "load", inst.ty))
+                .map(|(pointer, memory)| format!("G_LOAD {pointer} {memory}")),
             Op::LoadPair => {
                 let half = Type::of_dwords(inst.ty.dwords() / 2);
                 let load = |&offset: &Value| {
@@ -214,7 +258,11 @@ impl Printer<'_> {
                     self.temporary(half, format!("G_LOAD {pointer} {memory}"))
                 };
                 let halves: Vec<_> = args[1..].iter().map(load).collect();
-                Some(format!("{} {}", if half.is_vector() { "G_CONCAT_VECTORS" } else { "G_BUILD_VECTOR" }, halves.join(", ")))
+                Some(format!(
+                    "{} {}",
+                    if half.is_vector() { "G_CONCAT_VECTORS" } else { "G_BUILD_VECTOR" },
+                    halves.join(", ")
+                ))
             }
             Op::Store | Op::StorePair => {
                 let (offsets, stored) = args[1..].split_at(args.len() / 2);
@@ -228,7 +276,10 @@ impl Printer<'_> {
                 let (pointer, memory) = self.place(value, args[1], "load store", inst.ty);
                 let operation = name_of(ATOMICS, inst.access().atomic_op).filter(|_| inst.op == Op::AtomicRmw);
                 let opcode = operation.map_or("G_ATOMIC_CMPXCHG".to_owned(), |name| format!("G_ATOMICRMW_{name}"));
-                Some(format!("{opcode} {pointer}, {} {memory}", args[2..].iter().copied().map(register).collect::<Vec<_>>().join(", ")))
+                Some(format!(
+                    "{opcode} {pointer}, {} {memory}",
+                    args[2..].iter().copied().map(register).collect::<Vec<_>>().join(", ")
+                ))
             }
         }
     }

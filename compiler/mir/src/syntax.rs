@@ -51,7 +51,9 @@ pub fn documents(text: &str) -> Result<Vec<Document<'_>>> {
                     is_named = true;
                 }
                 "body" if !is_named => return Err(refuse("a function's name must come before its body")),
-                _ if key == content => return Err(refuse("expected a key of a MIR function, such as `name:` or `body:`")),
+                _ if key == content => {
+                    return Err(refuse("expected a key of a MIR function, such as `name:` or `body:`"));
+                }
                 _ => {}
             }
             continue;
@@ -61,7 +63,8 @@ pub fn documents(text: &str) -> Result<Vec<Document<'_>>> {
             let number = leading_number(number).ok_or_else(|| refuse("expected a block's number"))?;
             document.blocks.push(BlockText { number, lines: Vec::new() });
         } else if !content.starts_with("liveins:") && !content.starts_with("successors:") {
-            let block = document.blocks.last_mut().ok_or_else(|| refuse("an instruction must follow a block's label"))?;
+            let block =
+                document.blocks.last_mut().ok_or_else(|| refuse("an instruction must follow a block's label"))?;
             block.lines.push(instruction(content, origin).ok_or_else(|| refuse("expected an instruction"))?);
         }
     }
@@ -87,7 +90,8 @@ fn instruction(text: &str, origin: Origin) -> Option<Line<'_>> {
     let (implicit, operands): (Vec<_>, Vec<_>) = list(rest)
         .filter(|operand| !operand.starts_with("debug-") && !operand.starts_with("implicit-def"))
         .partition(|operand| operand.starts_with("implicit "));
-    let [results, operands, implicit] = [list(results).collect(), operands, implicit].map(|list| list.into_iter().map(bare).collect());
+    let [results, operands, implicit] =
+        [list(results).collect(), operands, implicit].map(|list| list.into_iter().map(bare).collect());
     Some(Line { origin, results, flags, opcode, operands, implicit, memory: memory.trim() })
 }
 

@@ -39,8 +39,8 @@ pub fn compile(
         ($stage:ident, $groups:expr, $view:expr, $compute:expr) => {{
             let groups = stages.run(Stage::$stage, $groups, $view, $compute)?;
             if options.emit == Emit::Stage(Stage::$stage) && !options.prints_mir() {
-return printed(groups, |value| Ok(value.to_string()));
-}
+                return printed(groups, |value| Ok(value.to_string()));
+            }
             groups
         }};
     }
@@ -49,8 +49,8 @@ return printed(groups, |value| Ok(value.to_string()));
         amdc_middle::legalize(&*body.get()?, &context, &traits)
     });
     if options.prints_mir() {
-return printed(legal, |legal| amdc_mir::body(&legal.body));
-}
+        return printed(legal, |legal| amdc_mir::body(&legal.body));
+    }
     let selected = stage!(Isel, legal, |all| all.isel, |(legal, traits)| amdc_codegen::select(&*legal.get()?, &traits));
     let folded =
         stage!(Fold, selected, |all| all.fold, |(code, traits)| amdc_codegen::fold(code.into_value()?, &traits));
@@ -123,7 +123,7 @@ impl Stages<'_> {
 
 fn printed<T: Payload>(groups: Vec<Group<T>>, text: fn(&T) -> Outcome<String>) -> Result<Vec<Product>, Failure> {
     let print = |(item, targets): Group<T>| match item.get().and_then(|value| text(&value)) {
-Ok(text) => Ok((Product::Text(text), targets)),
+        Ok(text) => Ok((Product::Text(text), targets)),
         Err(diagnostic) => Err((diagnostic, targets)),
     };
     Ok(for_each_target(groups.into_iter().map(print).collect::<Result<Vec<_>, _>>()?))

@@ -52,9 +52,9 @@ pub fn compile(
     let targets = suitable_targets(job, os, parsed.asks_for_wave32).map_err(alone)?;
     let mut outputs = vec![None; job.targets.len()];
     let mut print_for_all = |stage: Stage, text: String| {
-        targets
-            .iter()
-            .for_each(|&(choice, target)| outputs[choice] = Some(text_output(runner, target, stage.name(), text.clone())));
+        targets.iter().for_each(|&(choice, target)| {
+            outputs[choice] = Some(text_output(runner, target, stage.name(), text.clone()))
+        });
         Ok(std::mem::take(&mut outputs))
     };
     if options.emit == Emit::Stage(Stage::Parse) {
@@ -158,12 +158,19 @@ impl Compilation<'_> {
             for (function, product) in products_for(position) {
                 match product {
                     Product::Code(code) => codes.push(code.clone()),
-                    Product::Text(content) if self.options.prints_mir() => text += &amdc_mir::document(parsed.name(function.symbol), content),
-Product::Text(content) => write_function(&mut text, parsed.name(function.symbol), content),
+                    Product::Text(content) if self.options.prints_mir() => {
+                        text += &amdc_mir::document(parsed.name(function.symbol), content)
+                    }
+                    Product::Text(content) => write_function(&mut text, parsed.name(function.symbol), content),
                 }
             }
             if let Emit::Stage(stage) = self.options.emit {
-                return Ok(text_output(runner, target, if self.options.prints_mir() { "mir" } else { stage.name() }, text));
+                return Ok(text_output(
+                    runner,
+                    target,
+                    if self.options.prints_mir() { "mir" } else { stage.name() },
+                    text,
+                ));
             }
             runner.counters.ask(Stage::Link, 1);
             let input = (parsed.interface_item.clone(), item.clone(), codes, target, self.options.emit.format());
@@ -199,10 +206,10 @@ Product::Text(content) => write_function(&mut text, parsed.name(function.symbol)
             StageTraits::new(target, self.options.wave.or(wave).unwrap_or(target.processor.default_wave()))
         };
         let traits: Vec<_> = targets.iter().map(traits_of).collect();
-        
-        back_end::compile(self.runner, body, &function.context, &traits, self.options).map_err(|(diagnostic, failed)| {
-            fault(diagnostic, failed.into_iter().map(|position| targets[position].1).collect())
-        })
+
+        back_end::compile(self.runner, body, &function.context, &traits, self.options).map_err(
+            |(diagnostic, failed)| fault(diagnostic, failed.into_iter().map(|position| targets[position].1).collect()),
+        )
     }
 }
 
