@@ -205,6 +205,7 @@ impl MaskOp {
     pub const XOR: MaskOp = MaskOp([op::S_XOR_B32, op::S_XOR_B64]);
     pub const AND_NOT: MaskOp = MaskOp([op::S_AND_NOT1_B32, op::S_AND_NOT1_B64]);
     pub const SELECT: MaskOp = MaskOp([op::S_CSELECT_B32, op::S_CSELECT_B64]);
+    pub const WHOLE_QUADS: MaskOp = MaskOp([op::S_WQM_B32, op::S_WQM_B64]);
     pub const AND_SAVE_EXEC: MaskOp = MaskOp([op::S_AND_SAVEEXEC_B32, op::S_AND_SAVEEXEC_B64]);
     pub const AND_NOT_SAVE_EXEC: MaskOp = MaskOp([op::S_AND_NOT0_SAVEEXEC_B32, op::S_AND_NOT0_SAVEEXEC_B64]);
     pub const OR_SAVE_EXEC: MaskOp = MaskOp([op::S_OR_SAVEEXEC_B32, op::S_OR_SAVEEXEC_B64]);

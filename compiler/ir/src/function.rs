@@ -68,6 +68,9 @@ bitflags::bitflags! {
         /// Shaders return floats in VGPRs and integers in SGPRs.
         const FLOAT = 1 << 7;
         const BFLOAT = 1 << 8;
+        /// Set by `legalize`: a further dword of the parameter before, and a parameter that the function never reads.
+        const CONTINUED = 1 << 14;
+        const UNUSED = 1 << 15;
     }
 }
 

@@ -71,6 +71,7 @@ operations! {
         QueuePtr "amdgcn.queue.ptr"
         KernargPtr "amdgcn.kernarg.segment.ptr"
         ImplicitArgPtr "amdgcn.implicitarg.ptr"
+        ImplicitBufferPtr "amdgcn.implicit.buffer.ptr"
         WaveSize "amdgcn.wavefrontsize"
         GroupStaticSize "amdgcn.groupstaticsize"
         /// The high half of the flat address of the address space in the immediate.
@@ -168,6 +169,10 @@ operations! {
         DivFmas "amdgcn.div.fmas" DivFixup "amdgcn.div.fixup" TrigPreop "amdgcn.trig.preop"
         /// Correctly rounded single-precision division, whole, since it may switch the denormal mode midway.
         ExactDiv "exact_div"
+        RsqClamp "amdgcn.rsq.clamp" MakeBufferResource "amdgcn.make.buffer.rsrc"
+        /// For this and the other instruction, buffer and image operations the immediate is an
+        /// [`crate::intrinsics::Call`].
+        Instruction "instruction" ScalarBufferLoad "scalar_buffer_load"
         IsShared "amdgcn.is.shared" IsPrivate "amdgcn.is.private"
         /// A further result of the instruction that is its operand. That instruction's own value is result 0.
         Result "result"
@@ -179,10 +184,15 @@ operations! {
     }
     Placed, Uniform {
         ReadFirstLane "amdgcn.readfirstlane" ReadLane "amdgcn.readlane" Ballot "amdgcn.ballot"
+        /// A ballot of a comparison, whose third operand is LLVM's number for the predicate.
+        BallotInts "amdgcn.icmp" BallotFloats "amdgcn.fcmp"
+        /// The immediate is an [`crate::AtomicOp`].
+        WaveReduce "amdgcn.wave.reduce"
     }
     Placed, Divergent {
         /// Gives each lane its own copy of a uniform value, which then survives other lanes' further iterations.
         PerLane "per_lane"
+        LaneInstruction "lane_instruction" QuadVote "amdgcn.wqm.vote"
         SetInactive "amdgcn.set.inactive" WriteLane "amdgcn.writelane"
         UpdateDpp "amdgcn.update.dpp" MovDpp "amdgcn.mov.dpp" MovDpp8 "amdgcn.mov.dpp8"
         Permlane16 "amdgcn.permlane16" PermlaneX16 "amdgcn.permlanex16" Permlane64 "amdgcn.permlane64"
@@ -195,7 +205,20 @@ operations! {
         /// Two equal pieces of LDS: a base, and a constant offset for each.
         LoadPair "load_pair"
     }
+    Reads, Divergent {
+        BufferRead "buffer_read" ImageRead "image_read" LiveMask "amdgcn.live.mask"
+    }
+    Writes, Uniform {
+        ScalarEffect "scalar_effect"
+    }
     Writes, Follows {
+        /// Each takes whether the lane stays. `legalize` makes the first two into control flow around the third, which
+        /// only updates the mask of live lanes.
+        Kill "amdgcn.kill" Demote "amdgcn.wqm.demote" Retire "retire"
+        InitExec "amdgcn.init.exec" InitExecFromInput "amdgcn.init.exec.from.input"
+        Export "amdgcn.exp" ExportCompressed "amdgcn.exp.compr" ExportRow "amdgcn.exp.row"
+        GlobalLoadToLds "amdgcn.global.load.lds"
+        ScheduleBarrier "amdgcn.sched.barrier" ScheduleGroup "amdgcn.sched.group.barrier" ScheduleHint "amdgcn.iglp.opt"
         /// A pointer and a value.
         Store "store"
         /// A base, two constant offsets, and a value for each.
@@ -212,6 +235,8 @@ operations! {
         StackSave "stacksave" StackRestore "stackrestore"
     }
     Writes, Divergent {
+        LaneEffect "lane_effect" BufferWrite "buffer_write" ImageWrite "image_write"
+        OrderedAdd "amdgcn.ds.ordered.add" OrderedSwap "amdgcn.ds.ordered.swap"
         /// A pointer and a value; gives the old value.
         AtomicRmw "atomicrmw"
         /// A pointer, the expected value and the new one; gives the old value.

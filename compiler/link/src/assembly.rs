@@ -131,6 +131,9 @@ fn write_function(
         label_at(offset).into_iter().for_each(|label| line!(out, "{label}:"));
         let reference =
             relocations.pop_if(|relocation| (relocation.offset as usize) < offset + length).map(|relocation| {
+                if let Some(name) = relocation.loader_symbol() {
+                    return format!("{name}@abs32@lo");
+                }
                 let symbol = program.symbol(function.resolved.symbols[relocation.symbol as usize]);
                 format!(
                     "{}{}{:+}",

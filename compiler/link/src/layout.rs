@@ -161,6 +161,21 @@ impl Placer<'_> {
         self.symbols[id.0 as usize]
     }
 
+    fn loader_symbol(&mut self, name: &str) -> SymbolId {
+        let known = self.object.symbols.iter().rposition(|symbol| symbol.name == name);
+        known.map(|index| SymbolId(index as u32)).unwrap_or_else(|| {
+            let (binding, visibility) = (amdc_object::Binding::Global, amdc_object::Visibility::Default);
+            self.object.add_symbol(Symbol {
+                name: name.into(),
+                place: Place::Undefined,
+                size: 0,
+                kind: SymbolKind::Untyped,
+                binding,
+                visibility,
+            })
+        })
+    }
+
     fn place_function(&mut self, text: SectionId, function: &Function<'_>) {
         let section = &mut self.object[text];
         section.align = section.align.max(alignment_of(function) as u64);
@@ -169,13 +184,15 @@ impl Placer<'_> {
         append_words(&mut section.data, graphics::mesa_kernel_header(self.program, function));
         let code_start = section.size();
         section.data.extend_from_slice(&function.code.bytes);
-        section.relocations.extend(function.code.relocations.iter().map(|relocation| Relocation {
-            offset: code_start + u64::from(relocation.offset),
-            kind: relocation_kind(relocation.kind),
-            symbol: self.symbols[function.resolved.symbols[relocation.symbol as usize].0 as usize],
-            addend: relocation.addend.into(),
-        }));
         let size = section.size() - start;
+        for relocation in &function.code.relocations {
+            let symbol = match relocation.loader_symbol() {
+                Some(name) => self.loader_symbol(name),
+                None => self.symbols[function.resolved.symbols[relocation.symbol as usize].0 as usize],
+            };
+            let (offset, kind) = (code_start + u64::from(relocation.offset), relocation_kind(relocation.kind));
+            self.object[text].relocations.push(Relocation { offset, kind, symbol, addend: relocation.addend.into() });
+        }
         let symbol = self.define(function.resolved.symbol, text, start, size, SymbolKind::Function);
 
         if self.program.has_descriptor(function) {

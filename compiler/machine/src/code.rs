@@ -1,6 +1,9 @@
 //! One function's machine code, with all that `verify` and `link` need to know of it.
 
+use std::borrow::Cow;
+
 use amdc_ir::{FloatMode, Inputs, pod_bytes};
+use amdc_isa::{Inst, Isa, op};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, PartialEq, Eq, Debug, Serialize, Deserialize)]
@@ -14,6 +17,17 @@ pub struct Code {
     pub entry: Option<EntrySetup>,
 }
 
+impl Code {
+    /// The bytes, with the shortest epilogue there can be if they run on into one.
+    pub fn with_epilogue(&self, isa: Isa) -> Cow<'_, [u8]> {
+        let end = amdc_isa::to_bytes(isa, &Inst::new(isa, op::S_ENDPGM, &[], &[]));
+        match (self.entry.is_some_and(|entry| entry.has_epilogue), end) {
+            (true, Ok(end)) => [&self.bytes[..], &end[..]].concat().into(),
+            _ => self.bytes[..].into(),
+        }
+    }
+}
+
 /// A 32-bit literal to fill in.
 #[derive(Clone, Copy, PartialEq, Eq, Debug, Serialize, Deserialize)]
 pub struct Relocation {
@@ -23,6 +37,16 @@ pub struct Relocation {
     /// An index into the symbol table beside the body.
     pub symbol: u32,
     pub addend: i32,
+}
+
+impl Relocation {
+    /// In place of an index: the symbols through which a loader gives a shader the address of its scratch memory.
+    pub const SCRATCH_SYMBOLS: [(u32, &str); 2] =
+        [(u32::MAX - 1, "SCRATCH_RSRC_DWORD0"), (u32::MAX, "SCRATCH_RSRC_DWORD1")];
+
+    pub fn loader_symbol(&self) -> Option<&'static str> {
+        Self::SCRATCH_SYMBOLS.iter().find(|(number, _)| *number == self.symbol).map(|(_, name)| *name)
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug, Serialize, Deserialize)]
@@ -69,4 +93,6 @@ pub struct EntrySetup {
     pub ps_input_enable: u16,
     /// A pixel shader may discard.
     pub kills: bool,
+    /// The code runs on past its end, into an epilogue that the driver appends.
+    pub has_epilogue: bool,
 }

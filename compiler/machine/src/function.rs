@@ -66,6 +66,8 @@ pub struct Frame {
     /// The first SGPR of the buffer descriptor, on targets that reach the stack through one.
     pub descriptor: Option<u16>,
     pub setup: ScratchSetup,
+    /// Whether [`crate::abi::LIVE_LANES`] is in use.
+    pub has_live_mask: bool,
 }
 
 impl Frame {
@@ -80,6 +82,20 @@ impl Frame {
 pub struct ScratchSetup {
     pub wave_offset: Option<u16>,
     pub flat_scratch_init: Option<u16>,
+    pub descriptor: Descriptor,
+}
+
+/// Where the stack's buffer descriptor comes from.
+#[derive(Clone, Copy, PartialEq, Eq, Debug, Default, Serialize, Deserialize)]
+pub enum Descriptor {
+    #[default]
+    Given,
+    /// The loader writes its address into the code.
+    Relocated,
+    /// `s[0:1]` points to its address.
+    BehindPointer,
+    /// In PAL's global table, the low half of whose address is in the SGPR `table`.
+    InTable { table: u16, is_compute: bool },
 }
 
 /// What `regalloc` tells `emit`.
@@ -125,6 +141,11 @@ impl Function {
 
     pub fn src_tuples(&self, inst: &Inst) -> Tuples<'_> {
         Tuples(self.srcs(inst))
+    }
+
+    /// Whether it has no caller: its stack starts at zero, and it keeps no register for anyone.
+    pub fn owns_wave(&self) -> bool {
+        self.convention.is_entry() || self.convention == Convention::Chain
     }
 
     pub fn new_temp(&mut self, kind: Kind) -> Operand {

@@ -43,13 +43,20 @@ bitflags::bitflags! {
         const DPP16 = 1 << 7;
         const DPP8 = 1 << 8;
         const SDWA = 1 << 9;
+        /// Its sources must have been computed in helper lanes too.
+        const NEEDS_QUAD = 1 << 10;
+        /// Runs in whole quads, whatever lanes are active.
+        const STRICT_QUAD = 1 << 11;
+        /// Runs only in those active lanes that are live, and changes SCC.
+        const LIVE_LANES = 1 << 12;
     }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug, Default, Pod, Zeroable)]
 #[repr(C)]
 pub struct Mods {
-    pub(crate) flags: u32,
+    /// The bits of a `Mod`.
+    pub flags: u32,
     pub imm: i32,
     /// Masks with a bit for each source.
     pub neg: u8,
@@ -59,8 +66,8 @@ pub struct Mods {
     /// By the kind of instruction:
     /// - DPP16: the control's two bytes, the row mask and the bank mask. DPP8: the lanes' three bytes.
     /// - SDWA: the selections of sources 0 and 1, and a mask of those that are sign-extended.
-    /// - Memory: the temporal hint, the scope, an image's `dmask` or a buffer's format, and an image's `dim`.
-    /// - Other vector arithmetic: `neg_hi`.
+    /// - Memory: the temporal hint, the scope, an image's `dmask`, a buffer's format or an export's target, and an image's `dim`.
+    /// - Other vector arithmetic: `neg_hi`, then a matrix's `cbsz`, `abid` and `blgp`, or else a byte or vertex parameter.
     pub detail: [u8; 4],
 }
 

@@ -37,6 +37,15 @@ pseudo_instructions! {
     SET_INACTIVE
     /// Its source, and all that goes into it, is computed in every lane.
     STRICT_WWM
+    /// The same, in every lane of each quad that has an active one.
+    STRICT_WQM
+    /// A copy whose source must have been computed in helper lanes too.
+    WHOLE_QUAD
+    LIVE_MASK
+    /// The active lanes that are not in its source stop being live.
+    RETIRE
+    /// Leaves only the live lanes active, and ends the wave if there are none.
+    DROP_DEAD_LANES
 
     JUMP
     /// Takes the first edges if SCC is set, and the second otherwise.

@@ -73,7 +73,7 @@ fn verify((code, traits): (Item<Code>, VerifyTraits)) -> Outcome<()> {
     let code = code.get()?;
     let Resources { vgprs, agprs, sgprs, .. } = code.resources;
     let entry = if code.entry.is_some() { Entry::Hardware } else { Entry::Called };
-    amdc_verify::verify(&Function { code: &code.bytes, vgprs, agprs, sgprs, entry }, &traits)
+    amdc_verify::verify(&Function { code: &code.with_epilogue(traits.isa), vgprs, agprs, sgprs, entry }, &traits)
         .map_err(|violation| Diagnostic::internal(format!("the code fails verification {violation}")))
 }
 

@@ -1,8 +1,9 @@
 //! Lowers terminators, with the copies on their edges.
 
 use amdc_ir::Block;
-use amdc_isa::{Opcode, Operand as Register, op};
-use amdc_machine::{Inst, pseudo};
+use amdc_isa::{Mod, Opcode, Operand as Register, op};
+use amdc_machine::pseudo::{self, WaitFor};
+use amdc_machine::{Inst, abi};
 
 use super::lower::Lowerer;
 use super::program::{plain, scalar};
@@ -46,8 +47,48 @@ impl Lowerer<'_> {
                 self.epilogue(srcs[0].register);
             }
             _ if terminator.mods.imm == 0 => self.out.push(plain(op::S_ENDPGM, 0)),
-            _ => self.count_registers(srcs.iter()),
+            _ => {
+                self.count_registers(srcs.iter());
+                self.out.push(plain(pseudo::WAIT, (WaitFor::all() - WaitFor::VECTOR_STORES).bits()));
+                self.take(
+                    Arm { target: Block(self.function.blocks.len() as u32), edges: 0, branch: op::S_BRANCH },
+                    copies,
+                    block + 1,
+                );
+            }
         }
+    }
+
+    /// Narrows `exec` around one instruction, or lets it join the narrowed run just before it.
+    pub fn in_live_lanes(&mut self, inst: amdc_isa::Inst) {
+        let (wave, saved) = (self.isa.wave, Register::sgpr(self.allocation.spare_sgprs));
+        let restore = scalar(MaskOp::MOV.of(wave), Register::EXEC, &[saved]);
+        if self.narrowed_until.take() == Some((self.blocks.len(), self.out.len())) {
+            self.out.pop();
+        } else {
+            self.out.push(scalar(MaskOp::AND_SAVE_EXEC.of(wave), saved, &[abi::LIVE_LANES]));
+        }
+        self.out.extend([inst, restore]);
+        self.narrowed_until = Some((self.blocks.len(), self.out.len()));
+    }
+
+    /// A pixel shader must make a last export, even with no lanes left.
+    pub fn drop_dead_lanes(&mut self) {
+        let label = self.labels.len();
+        self.out.push(scalar(MaskOp::AND.of(self.isa.wave), Register::EXEC, &[Register::EXEC, abi::LIVE_LANES]));
+        self.out.push(plain(op::S_CBRANCH_EXECNZ, label as i32));
+        self.end_block();
+        if self.function.convention == amdc_ir::Convention::Pixel {
+            const NULL_TARGET: u8 = 9;
+            let has_null_target = self.isa.generation() < amdc_isa::Generation::Gfx11;
+            let mut export =
+                plain(op::EXP, 0).with_flags(if has_null_target { Mod::DONE | Mod::VM } else { Mod::DONE });
+            export.mods.select = if has_null_target { NULL_TARGET } else { 0 };
+            self.out.push(export);
+        }
+        self.out.push(plain(op::S_ENDPGM, 0));
+        self.end_block();
+        self.labels.push(self.blocks.len());
     }
 
     fn edge_copies(&mut self, copies: &[Inst], edges: u8) {

@@ -2,7 +2,7 @@
 
 use amdc_isa::{Generation, Hwreg, Inst, Operand as Register, op};
 use amdc_machine::pseudo::{self, WaitFor};
-use amdc_machine::{Allocation, Function, Operand, abi};
+use amdc_machine::{Allocation, Descriptor, Function, Operand, Relocation, RelocationKind, abi};
 use amdc_target::Scratch;
 
 use super::lower::Lowerer;
@@ -21,7 +21,7 @@ impl Layout {
         let spills = function.frame.bytes;
         let saves = spills + 4 * allocation.stack_slots;
         let saved = allocation.saved_vgprs.len() + allocation.lane_vgprs.len() + allocation.whole_wave_vgprs.len();
-        let end = saves + if function.convention.is_entry() { 0 } else { 4 * saved as u32 };
+        let end = saves + if function.owns_wave() { 0 } else { 4 * saved as u32 };
         Layout {
             spills,
             saves,
@@ -37,7 +37,7 @@ impl Layout {
 impl Lowerer<'_> {
     pub fn frame_register(&self) -> Option<Register> {
         let register = if self.function.frame.moves_stack_pointer() { abi::FRAME_POINTER } else { abi::STACK_POINTER };
-        (!self.function.convention.is_entry()).then_some(register)
+        (!self.function.owns_wave()).then_some(register)
     }
 
     /// A lane's bytes in the unit of the stack pointer.
@@ -80,7 +80,11 @@ impl Lowerer<'_> {
     pub fn prologue(&mut self, inputs: &[Operand]) {
         self.count_registers(inputs.iter());
         let (frame, size) = (self.function.frame, self.scaled(self.layout.bytes));
-        if self.function.convention.is_entry() {
+        if self.function.entry.is_none() {
+            // A caller leaves it to the callee to wait for the arguments.
+            self.out.push(plain(pseudo::WAIT, (WaitFor::all() - WaitFor::VECTOR_STORES).bits()));
+        }
+        if self.function.owns_wave() {
             if self.layout.bytes > 0 || frame.moves_stack_pointer() {
                 self.set_up_scratch();
             }
@@ -89,8 +93,6 @@ impl Lowerer<'_> {
             }
             return;
         }
-        // A caller leaves it to the callee to wait for the arguments.
-        self.out.push(plain(pseudo::WAIT, (WaitFor::all() - WaitFor::VECTOR_STORES).bits()));
         self.transfer_saved_vgprs(true);
         for (slot, &sgpr) in (self.allocation.lane_slots..).zip(&self.allocation.saved_sgprs) {
             self.write_lane(slot, Register::sgpr(sgpr));
@@ -170,7 +172,53 @@ impl Lowerer<'_> {
                 ]),
             }
         }
+        self.fetch_descriptor(descriptor);
         self.out.extend(add(descriptor, descriptor));
+    }
+
+    fn fetch_descriptor(&mut self, descriptor: Register) {
+        let (generation, is_wave32) = (self.isa.generation(), self.isa.wave.lanes() == 32);
+        match self.function.frame.setup.descriptor {
+            Descriptor::Given => return,
+            Descriptor::InTable { table, is_compute } => {
+                let offset = if !is_compute {
+                    0
+                } else if generation < Generation::Gfx8 {
+                    4
+                } else {
+                    16
+                };
+                self.out.push(scalar(op::S_GETPC_B64, descriptor, &[]));
+                self.out.push(scalar(op::S_MOV_B32, descriptor, &[Register::sgpr(table)]));
+                self.out.push(scalar(op::S_LOAD_B128, descriptor, &[descriptor]).with_imm(offset));
+                // The table's descriptor has the stride of 64 lanes.
+                let last = descriptor.offset(3);
+                let narrow = self.with_constant(op::S_AND_B32, last, &[last], 1, u64::from(!(1u32 << 21)));
+                self.out.extend(is_wave32.then_some(narrow));
+                return;
+            }
+            Descriptor::BehindPointer if self.function.convention == amdc_ir::Convention::Compute => {
+                self.out.push(scalar(op::S_MOV_B64, descriptor, &[Register::sgpr(0)]));
+            }
+            Descriptor::BehindPointer => self.out.push(scalar(op::S_LOAD_B64, descriptor, &[Register::sgpr(0)])),
+            Descriptor::Relocated => {
+                for (half, (symbol, _)) in (0..).zip(Relocation::SCRATCH_SYMBOLS) {
+                    let load = scalar(op::S_MOV_B32, descriptor.offset(half), &[Register::LITERAL]);
+                    self.out.push(super::encode::relocated(load, RelocationKind::Abs32Lo, symbol));
+                }
+            }
+        }
+        // No bound, and dwords swizzled over the wave's lanes.
+        let format = match generation {
+            Generation::Gfx6 | Generation::Gfx7 => 0xe8_f000,
+            Generation::Gfx8 => 0xe8_0000,
+            Generation::Gfx9 => 0xe0_0000,
+            _ if is_wave32 => 0x31c1_6000,
+            _ => 0x31e1_6000,
+        };
+        for (index, word) in [(2, u64::from(u32::MAX)), (3, format)] {
+            self.out.push(self.with_constant(op::S_MOV_B32, descriptor.offset(index), &[], 0, word));
+        }
     }
 }
 

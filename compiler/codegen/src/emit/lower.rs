@@ -17,9 +17,11 @@ pub struct Lowerer<'a> {
     pub layout: Layout,
     pub resources: Resources,
     pub blocks: Vec<Vec<Inst>>,
-    /// The block of each label. The first labels are those of the machine blocks.
+    /// The block of each label. The first labels are those of the machine blocks, and then the end's.
     pub labels: Vec<usize>,
     pub out: Vec<Inst>,
+    /// The block and index just past the last run of instructions that was narrowed to the live lanes.
+    pub narrowed_until: Option<(usize, usize)>,
 }
 
 pub fn lower(
@@ -40,8 +42,9 @@ pub fn lower(
         },
         layout,
         blocks: Vec::with_capacity(function.blocks.len()),
-        labels: vec![0; function.blocks.len()],
+        labels: vec![0; function.blocks.len() + 1],
         out: Vec::new(),
+        narrowed_until: None,
     };
     for (number, block) in function.blocks.iter().enumerate() {
         lowerer.labels[number] = lowerer.blocks.len();
@@ -55,6 +58,9 @@ pub fn lower(
         lowerer.terminator(number, &insts[ordinary..]);
         lowerer.end_block();
     }
+    // A shader that runs on into an epilogue leaves through an empty block at the very end.
+    lowerer.labels[function.blocks.len()] = lowerer.blocks.len();
+    lowerer.end_block();
     let Lowerer { mut blocks, labels, resources, .. } = lowerer;
     for branch in blocks.iter_mut().flat_map(|block| block.iter_mut().rev().take_while(|inst| is_branch(inst))) {
         branch.mods.imm = labels[branch.mods.imm as usize] as i32;
@@ -73,6 +79,8 @@ impl Lowerer<'_> {
             pseudo::ENTRY => self.prologue(defs),
             pseudo::COPY => self.parallel_copy(defs, srcs),
             pseudo::MARKER => {}
+            pseudo::INLINE_ASM => self.inline_asm(inst)?,
+            pseudo::DROP_DEAD_LANES => self.drop_dead_lanes(),
             pseudo::WAIT => self.out.push(plain(pseudo::WAIT, inst.mods.imm)),
             pseudo::SYMBOL_ADDRESS => self.symbol_address(defs[0].register, inst.mods.imm as u32, inst.mods.neg != 0),
             pseudo::CALL => {
@@ -87,7 +95,14 @@ impl Lowerer<'_> {
                 let real = self
                     .real(inst, facts)
                     .ok_or_else(|| Diagnostic::internal(format!("`{}` has an illegal constant", op.name())))?;
-                self.out.push(real);
+                if inst.is(Attributes::LIVE_LANES) {
+                    self.in_live_lanes(real)
+                } else {
+                    self.out.push(real)
+                }
+                if matches!(op, op::S_ENDPGM) {
+                    self.end_block();
+                }
             }
         }
         Ok(())
@@ -96,8 +111,13 @@ impl Lowerer<'_> {
     /// Registers that no instruction names still belong to the function.
     pub fn count_registers<'o>(&mut self, operands: impl Iterator<Item = &'o Operand>) {
         for register in operands.map(|operand| operand.register) {
-            let count = if register.is_vgpr() { &mut self.resources.vgprs } else { &mut self.resources.sgprs };
-            *count = (*count).max(if register.is_vgpr() || register.is_sgpr() { register.index() + 1 } else { 0 });
+            let count = match register {
+                _ if register.is_vgpr() => &mut self.resources.vgprs,
+                _ if register.is_agpr() => &mut self.resources.agprs,
+                _ if register.is_sgpr() => &mut self.resources.sgprs,
+                _ => continue,
+            };
+            *count = (*count).max(register.index() + 1);
         }
     }
 
@@ -146,9 +166,18 @@ impl Lowerer<'_> {
             }
             Unit::Valu => {
                 real.mods.neg_hi = first;
+                if facts.is(amdc_isa::Flags::MATRIX) {
+                    (real.mods.cbsz, real.mods.abid, real.mods.blgp) = (second, third, fourth);
+                } else {
+                    real.mods.select = second;
+                }
                 shorten_vector(isa, &mut real);
             }
-            _ => (real.mods.th, real.mods.scope) = (first, second),
+            Unit::Image => {
+                (real.mods.th, real.mods.scope, real.mods.dmask, real.mods.dim) = (first, second, third, fourth);
+                name_address_registers(isa, facts, &mut real, self.function.srcs(inst)[0].width());
+            }
+            _ => (real.mods.th, real.mods.scope, real.mods.select) = (first, second, third),
         }
         Some(real)
     }
@@ -209,5 +238,19 @@ fn shorten_vector(isa: Isa, inst: &mut Inst) {
     if op != op::V_NOP && isa.has(op) && inst.mods == amdc_isa::Modifiers::default() {
         (inst.op, inst.encoding) = (op, Encoding::E32);
         inst.srcs[..3].copy_from_slice(&srcs);
+    }
+}
+
+/// An image's address is one run of registers. GFX12 has no encoding for that, and names its parts one by one.
+fn name_address_registers(isa: Isa, facts: Facts, inst: &mut Inst, dwords: usize) {
+    if isa.generation() < Generation::Gfx10 {
+        inst.mods.address_dwords = dwords as u8;
+    } else if isa.generation() >= Generation::Gfx12 {
+        inst.mods.nsa_count = inst.nsa_register_count(isa, facts) - 1;
+        let mut next = inst.srcs[0].index();
+        for (index, part) in inst.image_addresses(isa, facts).iter().take(inst.mods.nsa_count.into()).enumerate() {
+            next += u16::from(part.dwords);
+            inst.mods.nsa[index] = next as u8;
+        }
     }
 }

@@ -7,6 +7,7 @@ mod copies;
 mod encode;
 mod frame;
 mod hazards;
+mod inline_asm;
 mod lower;
 mod masks;
 mod program;
@@ -19,9 +20,12 @@ use amdc_target::EmitTraits;
 pub fn emit(function: &Function, traits: &EmitTraits) -> Result<Code, Diagnostic> {
     let allocation = function.allocation.as_ref().ok_or_else(|| Diagnostic::internal("emit needs allocated code"))?;
     let (mut program, mut resources) = lower::lower(function, allocation, traits)?;
-    masks::simplify(&mut program, function.convention.is_entry());
-    waits::insert(&mut program, function.convention.is_entry());
-    hazards::resolve(&mut program, traits, function.convention.is_entry());
+    // Assembly may change `exec` and branch on it for reasons of its own.
+    if function.inline_asm.is_empty() {
+        masks::simplify(&mut program, function.owns_wave());
+    }
+    waits::insert(&mut program, function.entry.is_some());
+    hazards::resolve(&mut program, traits, function.entry.is_some());
     let (bytes, relocations) = encode::encode(program, allocation.spare_sgprs, &mut resources)?;
     let private_segment = resources.frame_bytes > 0 || function.frame.moves_stack_pointer();
     let entry = function.entry.map(|entry| EntrySetup { private_segment, ..entry });

@@ -53,6 +53,7 @@ impl Summary {
 
 struct Scoreboard {
     isa: Isa,
+    has_lds_load: bool,
     issued: [u32; QUEUES],
     finished: [u32; QUEUES],
     has_flat: bool,
@@ -64,8 +65,12 @@ struct Scoreboard {
 
 pub fn insert(program: &mut Program, is_entry: bool) {
     let (isa, count) = (program.isa, program.blocks.len());
+    let is_lds_load = |inst: &Inst| {
+        inst.mods.has(amdc_isa::Mod::LDS) || (!pseudo::is_pseudo(inst.op) && inst.op.info().is(Flags::TO_LDS))
+    };
     let mut board = Scoreboard {
         isa,
+        has_lds_load: program.blocks.iter().flatten().any(is_lds_load),
         issued: [0; QUEUES],
         finished: [0; QUEUES],
         has_flat: false,
@@ -161,11 +166,18 @@ impl Scoreboard {
         }
         let mut counts = [NO_WAIT; QUEUES];
         let drained = match (inst.op, facts) {
+            // A load to LDS may have written what this reads.
+            _ if self.has_lds_load
+                && facts.is_some_and(|facts| facts.unit() == Unit::Ds || facts.format == Format::Flat) =>
+            {
+                WaitFor::all()
+            }
             (pseudo::WAIT, _) => WaitFor::from_bits_truncate(inst.mods.imm),
             (op::S_SETPC_B64, _) => WaitFor::all() - WaitFor::VECTOR_STORES,
             (_, Some(facts)) => {
-                // An export only reads its registers.
-                inst.for_each_src(self.isa, facts, |run| self.need(run, !(1 << EXPORTS), &mut counts));
+                // An export only reads its registers, but a parameter load shares its counter.
+                let writers = if self.isa.generation() >= Generation::Gfx11 { u8::MAX } else { !(1 << EXPORTS) };
+                inst.for_each_src(self.isa, facts, |run| self.need(run, writers, &mut counts));
                 inst.for_each_def(self.isa, facts, |run| self.need(run, u8::MAX, &mut counts));
                 if facts.is(Flags::READS_VCC) {
                     self.need(Registers { first: Register::VCC, dwords: 2 }, u8::MAX, &mut counts);
@@ -202,6 +214,7 @@ impl Scoreboard {
         let strict = |count: u8, is_unordered: bool| if count != NO_WAIT && is_unordered { 0 } else { count };
         counts[SCALAR] = strict(counts[SCALAR], true);
         counts[LDS] = strict(counts[LDS], self.has_flat || (!is_split && self.is_busy(SCALAR)));
+        counts[EXPORTS] = strict(counts[EXPORTS], true);
         counts[LOADS] = strict(counts[LOADS], self.has_flat);
         let limits = Waitcnt::limits(self.isa.generation());
         for (queue, limit) in [(LOADS, limits.vm), (SAMPLES, limits.vm), (LDS, limits.lgkm), (EXPORTS, limits.exp)] {

@@ -9,7 +9,12 @@ pub fn reads_scc(op: Opcode) -> bool {
 
 pub fn writes_scc(op: Opcode) -> bool {
     match op {
-        pseudo::SYMBOL_ADDRESS | pseudo::CALL | pseudo::INLINE_ASM | pseudo::SPLIT => true,
+        pseudo::SYMBOL_ADDRESS
+        | pseudo::CALL
+        | pseudo::INLINE_ASM
+        | pseudo::RETIRE
+        | pseudo::DROP_DEAD_LANES
+        | pseudo::SPLIT => true,
         _ => !pseudo::is_pseudo(op) && op.info().is(Flags::WRITES_SCC),
     }
 }

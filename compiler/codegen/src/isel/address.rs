@@ -68,6 +68,11 @@ impl Selector<'_> {
                 let flags = if space == AddressSpace::Region { Mod::GDS } else { Mod::empty() };
                 Address { flags, ..self.vector_address(Family::Ds, self.src(base), offset, range) }
             }
+            AddressSpace::BufferFat => {
+                let pointer = Dwords::from_slice(self.dwords_of(base));
+                let index = Some(pointer[0]).filter(|index| index.as_constant() != Some(0));
+                self.buffer_address(&pointer[1..], None, (index, offset as u32))
+            }
             AddressSpace::Flat => {
                 self.vector_address(Family::Flat, self.src(base), offset, when(is_inbounds, self.traits.flat_offsets))
             }
@@ -166,7 +171,7 @@ impl Selector<'_> {
     pub(super) fn frame_register(&self) -> Option<Register> {
         let function = &self.b.function;
         let register = if function.frame.moves_stack_pointer() { abi::FRAME_POINTER } else { abi::STACK_POINTER };
-        (!function.convention.is_entry()).then_some(register)
+        (!function.owns_wave()).then_some(register)
     }
 
     /// A stack or frame pointer as the private address that it stands for.
@@ -187,9 +192,8 @@ impl Selector<'_> {
 
     /// The scalar unit's base, register offset and immediate offset, the last in the unit of its field.
     pub(super) fn scalar_address(&mut self, address: Value, offset: i32) -> (Dwords, Operand, i32) {
-        let in_dwords = self.traits.max_scalar_offset < 1 << 12;
         let fits = (0..=self.traits.max_scalar_offset as i32).contains(&offset) && offset % 4 == 0;
-        let immediate = if in_dwords { offset / 4 } else { offset };
+        let immediate = self.scalar_immediate(offset);
         // The hardware drops the low bits of each part, not of the sum.
         let is_aligned = |(base, _): &(Src, Operand)| self.is_dword_aligned_index(address, *base);
         let split = self.base_and_index(address).filter(is_aligned);
@@ -202,6 +206,11 @@ impl Selector<'_> {
             _ => (self.offset_base(self.src(address), offset), Operand::NONE, 0),
         };
         (self.b.sgprs(&base), index, immediate)
+    }
+
+    pub(super) fn scalar_immediate(&self, bytes: i32) -> i32 {
+        let counts_dwords = self.traits.max_scalar_offset < 1 << 12;
+        if counts_dwords { bytes / 4 } else { bytes }
     }
 
     fn is_dword_aligned_index(&self, address: Value, base: Src) -> bool {

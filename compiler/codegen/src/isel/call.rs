@@ -54,11 +54,11 @@ fn result_registers(signature: &Signature) -> Selected<impl Iterator<Item = Regi
 }
 
 impl Selector<'_> {
-    fn pin(&mut self, dword: Operand, register: Register) -> Operand {
+    pub(super) fn pin(&mut self, dword: Operand, register: Register) -> Operand {
         (if register.is_vgpr() { self.b.vgpr(dword) } else { self.b.sgpr(dword) }).pinned(register)
     }
 
-    fn push_pinned(&mut self, op: amdc_isa::Opcode, defs: &[Operand], srcs: &[Operand]) -> &mut Inst {
+    pub(super) fn push_pinned(&mut self, op: amdc_isa::Opcode, defs: &[Operand], srcs: &[Operand]) -> &mut Inst {
         let inst = Inst::from_dwords(op, &mut self.b.function.operands, defs, srcs);
         self.b.function.insts.push(inst);
         self.b.forget_copies();
@@ -73,11 +73,8 @@ impl Selector<'_> {
     pub(super) fn call(&mut self, value: Value) -> Selected {
         let (inst, args) = (self.body.inst(value), self.body.args(value));
         let signature = &self.body.tables.call_signatures[inst.imm as usize];
-        if self.body.inst(args[0]).is_divergent() {
-            return unsupported("a call through a pointer that differs between lanes");
-        }
-        if self.b.function.frame.descriptor.is_some_and(|first| first != 0) || signature.convention.is_shader() {
-            return unsupported("a call from or to this calling convention");
+        if signature.convention.is_shader() || self.b.function.convention == Convention::Chain {
+            return unsupported("a call from or to a chain function");
         }
         let locations = assign_arguments(signature, self.traits).0;
         for ((&location, &arg), param) in locations.iter().zip(&args[1..]).zip(&signature.params) {
@@ -88,6 +85,11 @@ impl Selector<'_> {
             }
         }
         let mut srcs = self.address_operand(&self.src(args[0]));
+        if let Some(first) = self.b.function.frame.descriptor.filter(|&first| first != 0) {
+            srcs.extend(
+                (0..4).map(|index| self.pin(Operand::fixed(Register::sgpr(first + index)), Register::sgpr(index))),
+            );
+        }
         if signature.convention == Convention::C {
             self.pass_inputs(&mut srcs)?;
         }
@@ -146,9 +148,8 @@ impl Selector<'_> {
 
     pub(super) fn leave(&mut self, terminator: Value) -> Selected {
         let signature = &self.body.tables.signature;
-        if signature.convention.is_entry() {
-            self.push_pinned(pseudo::END, &[], &[]);
-            return Ok(());
+        if self.b.function.owns_wave() {
+            return self.leave_shader(terminator);
         }
         let mut srcs = self.address_operand(&self.inputs.return_address.clone());
         for (register, &result) in result_registers(signature)?.zip(self.body.args(terminator)) {
@@ -161,9 +162,6 @@ impl Selector<'_> {
     /// `dynamic_alloca`, `stacksave` and `stackrestore`.
     pub(super) fn stack_operation(&mut self, value: Value) -> Selected<Src> {
         let (inst, args) = (self.body.inst(value), self.body.args(value));
-        if args.iter().any(|&arg| self.body.inst(arg).is_divergent()) {
-            return unsupported("a stack size that differs between lanes");
-        }
         let top = self.lane_address(abi::STACK_POINTER);
         self.b.last().mark(Attributes::BARRIER);
         let (result, new_top) = match inst.op {

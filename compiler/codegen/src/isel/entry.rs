@@ -2,7 +2,7 @@
 
 use amdc_ir::{AddressSpace, Convention, Inputs as Wanted, Legal, Op, Os, SymbolPlace, Value};
 use amdc_isa::{Operand as Register, op};
-use amdc_machine::{Attributes, EntrySetup, Frame, Function, Inst, Kind, Operand, abi, pseudo};
+use amdc_machine::{Attributes, Descriptor, EntrySetup, Frame, Function, Inst, Kind, Operand, abi, pseudo};
 use amdc_target::{IselTraits, Scratch};
 
 use super::builder::Dwords;
@@ -66,12 +66,14 @@ impl Selector<'_> {
         let stack_arguments = match self.b.function.convention {
             Convention::Kernel => self.enter_kernel().map(|()| 0)?,
             Convention::C | Convention::Gfx => self.enter_callee(),
-            other => return unsupported(format_args!("the calling convention {other:?}")),
+            Convention::ChainPreserve => return unsupported("the calling convention `amdgpu_cs_chain_preserve`"),
+            _ => self.enter_shader().map(|()| 0)?,
         };
         let pinned = std::mem::take(&mut self.inputs.pinned);
         let mut entry = Inst::from_dwords(pseudo::ENTRY, &mut self.b.function.operands, &pinned, &[]);
         self.b.function.insts.push(*entry.mark(Attributes::EFFECT | Attributes::BARRIER));
         self.lay_out_frame(stack_arguments)?;
+        self.initialize_exec()?;
         self.reset_m0();
         Ok(())
     }
@@ -80,11 +82,11 @@ impl Selector<'_> {
     pub(super) fn reset_m0(&mut self) {
         let uses_lds = |inst: &amdc_ir::Inst| inst.op.has_access() && inst.access().space == AddressSpace::Local;
         if self.traits.lds_needs_m0 && *self.uses_lds.get_or_insert_with(|| self.body.insts().iter().any(uses_lds)) {
-            self.b.set_fixed(op::S_MOV_B32, Operand::fixed(Register::M0).into(), &[u32::MAX.into()]);
+            self.set_m0(u32::MAX.into());
         }
     }
 
-    fn arrives_in(&mut self, first: Register, dwords: usize) -> Dwords {
+    pub(super) fn arrives_in(&mut self, first: Register, dwords: usize) -> Dwords {
         let temps = self.b.temps(if first.is_vgpr() { Kind::Vgpr } else { Kind::Sgpr }, dwords);
         let pin = |(index, temp): (u16, &Operand)| {
             temp.pinned(first.offset(index)).with_width(if index == 0 { dwords } else { 0 })
@@ -93,7 +95,7 @@ impl Selector<'_> {
         temps
     }
 
-    fn receive_scalar(&mut self, input: Wanted, next: &mut u16, dwords: usize) {
+    pub(super) fn receive_scalar(&mut self, input: Wanted, next: &mut u16, dwords: usize) {
         let temps = self.arrives_in(Register::sgpr(*next), dwords);
         self.inputs.scalars.push((input, Src::of(&temps)));
         *next += dwords as u16;
@@ -133,7 +135,13 @@ impl Selector<'_> {
         group_ids.for_each(|id| self.receive_scalar(id, &mut next, 1));
         if has_buffer {
             self.b.function.frame.setup.wave_offset = Some(next);
-            self.b.function.frame.descriptor = Some(if is_given_buffer { 0 } else { (next + 1).next_multiple_of(4) });
+            self.b.function.frame.descriptor = Some(0);
+        }
+        if has_buffer && !is_given_buffer {
+            self.place_descriptor(next + 1);
+            let in_table = Descriptor::InTable { table: 0, is_compute: false };
+            self.b.function.frame.setup.descriptor =
+                if self.legal.context.os == Os::Pal { in_table } else { Descriptor::Relocated };
         }
 
         let dimensions = WORKITEM_IDS.iter().rposition(|&id| wanted.contains(id)).map_or(0, |last| last + 1);
@@ -176,10 +184,14 @@ impl Selector<'_> {
             } else {
                 Operand::NONE
             };
-            self.inputs.param_values.push(value);
+            self.add_parameter(location, value);
         }
-        self.inputs.params = locations;
         stack_bytes
+    }
+
+    pub(super) fn add_parameter(&mut self, location: Location, value: Operand) {
+        self.inputs.params.push(location);
+        self.inputs.param_values.push(value);
     }
 
     /// Those of the wanted inputs that callers pass in SGPRs.
@@ -212,7 +224,7 @@ impl Selector<'_> {
 
     /// A callee's frame is only as aligned as the stack, so a slot that needs more finds its place as it runs.
     fn is_realigned(&self, align: u32) -> bool {
-        align > abi::STACK_ALIGN && !self.b.function.convention.is_entry()
+        align > abi::STACK_ALIGN && !self.b.function.owns_wave()
     }
 
     /// The place in the frame of a value that is a stack slot's address.
@@ -230,6 +242,7 @@ impl Selector<'_> {
             Op::Param => self.parameter(inst.imm as usize),
             Op::StackSlot => self.slot_address(inst.imm as usize),
             Op::GlobalAddr => self.symbol_address(inst.imm as usize),
+            Op::ImplicitBufferPtr => self.scalar_input(Wanted::empty())?,
             Op::WorkItemId => self.workitem_id(inst.imm as usize)?,
             Op::Aperture => self.aperture(AddressSpace::from_number(inst.imm as u32))?,
             Op::WorkgroupId if self.traits.has_architected_sgprs => {
@@ -259,7 +272,7 @@ impl Selector<'_> {
         }
     }
 
-    fn parameter(&mut self, index: usize) -> Src {
+    pub(super) fn parameter(&mut self, index: usize) -> Src {
         match self.inputs.params[index] {
             Location::Register(_) => self.inputs.param_values[index].into(),
             Location::Copied(offset) => self.frame_address(offset),

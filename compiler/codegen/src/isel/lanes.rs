@@ -37,6 +37,39 @@ impl Selector<'_> {
             SetInactive if dword(1).is_undefined() && !dword(0).is_vector() => dword(0).into(),
             SetInactive => self.mode_marker(pseudo::SET_INACTIVE, &[dword(0), dword(1)]),
             StrictWwm => self.mode_marker(pseudo::STRICT_WWM, &[dword(0)]),
+            Wqm if self.b.function.convention == amdc_ir::Convention::Pixel => {
+                let copy = self.mode_marker(pseudo::WHOLE_QUAD, &[dword(0)]);
+                self.b.last().mark(Attributes::NEEDS_QUAD);
+                copy
+            }
+            // Elsewhere a quad's other lanes may be running something else.
+            Wqm | StrictWqm => self.mode_marker(pseudo::STRICT_WQM, &[dword(0)]),
+            SoftWqm => dword(0).into(),
+            QuadVote => {
+                let voters = self.b.mask_op(MaskOp::AND, &[self.src(args[0]), self.b.exec()]);
+                self.b.mask_op(MaskOp::WHOLE_QUADS, &[voters])
+            }
+            LiveMask | Retire if !self.b.function.convention.is_shader() => {
+                return unsupported("killing lanes outside a shader");
+            }
+            LiveMask => {
+                let live = self.b.new_mask();
+                self.b.push(pseudo::LIVE_MASK, &[&live], &[]).mark(Attributes::BARRIER);
+                live
+            }
+            Retire => {
+                let survivors = self.src(args[0]);
+                self.b.effect(pseudo::RETIRE, &[&survivors]).mark(Attributes::BARRIER);
+                Src::NONE
+            }
+            InitExec | InitExecFromInput if self.block_start == Value(0) => Src::NONE,
+            Export | ExportCompressed | ExportRow => self.export(value)?,
+            OrderedAdd | OrderedSwap => self.ordered_count(value)?,
+            ScheduleGroup | ScheduleHint => Src::NONE,
+            ScheduleBarrier => {
+                self.b.effect(pseudo::MARKER, &[]).mark(Attributes::BARRIER);
+                Src::NONE
+            }
             UpdateDpp | MovDpp => {
                 let first = usize::from(inst.op == UpdateDpp);
                 let [control, rows, banks, bound] = [1, 2, 3, 4].map(|position| constant(first + position));
@@ -92,7 +125,7 @@ impl Selector<'_> {
         let m0 = Operand::fixed(Register::M0);
         let (written, old, result) =
             (self.b.sgpr(written.low()), self.b.vgpr(old.low()), self.b.function.new_temp(Kind::Vgpr));
-        self.b.set_fixed(op::S_MOV_B32, m0.into(), &[lane]);
+        self.set_m0(lane);
         self.b.push(op::V_WRITELANE_B32, &[&[result]], &[&[written], &[m0], &[old]]).mark(Attributes::TIED);
         self.reset_m0();
         result.into()
@@ -100,7 +133,7 @@ impl Selector<'_> {
 
     /// The sources may be of any kind, constants included; `wqm` moves them where it needs them.
     fn mode_marker(&mut self, op: Opcode, srcs: &[Operand]) -> Src {
-        let is_scalar = op == pseudo::STRICT_WWM && !srcs[0].is_vector();
+        let is_scalar = op != pseudo::SET_INACTIVE && !srcs[0].is_vector();
         let result = self.b.function.new_temp(if is_scalar { Kind::Sgpr } else { Kind::Vgpr });
         let inst = amdc_machine::Inst::from_dwords(op, &mut self.b.function.operands, &[result], srcs);
         self.b.function.insts.push(inst);

@@ -7,15 +7,20 @@
 //! operand's operands freely, and leaves what that makes dead to `fold`.
 
 mod address;
+mod buffer;
 mod builder;
 mod call;
 mod control;
+mod direct;
 mod entry;
 mod float;
+mod image;
+mod inline_asm;
 mod integer;
 mod lanes;
 mod memory;
 mod memory_model;
+mod shader;
 
 use amdc_ir::{Body, Diagnostic, Legal, Op, Type, Value};
 use amdc_machine::{Function, Kind, Operand};
@@ -41,10 +46,18 @@ pub fn select(legal: &Legal, traits: &IselTraits) -> Selected<Function> {
         results: FxHashMap::default(),
         offset_bases: FxHashMap::default(),
         narrow_loads: FxHashMap::default(),
+        further_results: body
+            .values()
+            .filter(|&value| body.inst(value).op == Op::Result)
+            .map(|value| body.args(value)[0])
+            .collect(),
         inputs: entry::Inputs::default(),
         flow: control::Flow::new(legal),
         uses_lds: None,
-        has_whole_wave_code: body.insts().iter().any(|inst| matches!(inst.op, Op::StrictWwm | Op::SetInactive)),
+        has_whole_wave_code: body
+            .insts()
+            .iter()
+            .any(|inst| matches!(inst.op, Op::StrictWwm | Op::StrictWqm | Op::Wqm | Op::SetInactive)),
     };
     selector.starts.push(0);
     for block in body.blocks() {
@@ -73,6 +86,8 @@ struct Selector<'a> {
     results: FxHashMap<Value, Dwords>,
     /// The block's sums of an address and an offset that is too large for an instruction.
     offset_bases: FxHashMap<(Src, i32), Src>,
+    /// The instructions that have a `result`.
+    further_results: rustc_hash::FxHashSet<Value>,
     /// The instruction of each load of less than a dword.
     narrow_loads: FxHashMap<Value, usize>,
     inputs: entry::Inputs,
@@ -90,6 +105,12 @@ impl Selector<'_> {
             Load | LoadPair => self.load(value)?,
             AtomicRmw | CmpXchg => self.atomic(value)?,
             Store | StorePair => self.store(value).map(|()| Dwords::new())?,
+            Instruction | LaneInstruction | LaneEffect | ScalarEffect => self.direct(value)?,
+            BufferRead | BufferWrite => self.buffer(value)?,
+            ScalarBufferLoad => self.scalar_buffer_load(value)?,
+            ImageRead | ImageWrite => self.image(value)?,
+            GlobalLoadToLds => self.global_load_to_lds(value).map(|()| Dwords::new())?,
+            InlineAsm => self.inline_asm(value).map(|()| Dwords::new())?,
             Call => self.call(value).map(|()| Dwords::new())?,
             Jump | Branch | Return | Unreachable => self.end_block(block).map(|()| Dwords::new())?,
             _ => {
@@ -98,7 +119,11 @@ impl Selector<'_> {
                 Dwords::new()
             }
         };
-        self.dwords.extend_from_slice(&dwords);
+        self.dwords.extend(dwords.iter().filter(|dword| !dword.is_none()));
+        if inst.has_effect() && self.b.function.convention == amdc_ir::Convention::Pixel {
+            // Keeping helper lanes out of it will take SCC.
+            self.b.scc = None;
+        }
         self.starts.push(self.dwords.len() as u32);
         match self.b.missing {
             Some(op) => Err(Diagnostic::unsupported(format!(

@@ -58,7 +58,7 @@ fn file(function: &Function, kind: Kind, allowed: RegisterSet, traits: &Regalloc
     let count = if kind == Kind::Sgpr { 106 } else { 256 };
     let preserved_by =
         |is_graphics| (0..count).filter(|&index| abi::is_preserved(register(index as u16), is_graphics)).collect();
-    let has_callers_or_callees = function.frame.has_calls || !function.convention.is_entry();
+    let has_callers_or_callees = function.frame.has_calls || !function.owns_wave();
     let preserved = if has_callers_or_callees && kind != Kind::WholeWave {
         [false, true].map(preserved_by)
     } else {
@@ -98,7 +98,7 @@ fn allocate_sgprs(
     allocation: &mut Allocation,
 ) -> Result<Vec<Insertion>, Diagnostic> {
     let frame = function.frame;
-    let is_alone = function.convention.is_entry() && !frame.moves_stack_pointer();
+    let is_alone = function.owns_wave() && !frame.moves_stack_pointer();
     // The user's bound counts `vcc` and the other special registers.
     let limit = usize::from(if is_alone {
         traits.sgprs.min(function.max_registers.1.saturating_sub(6).max(24))
@@ -111,16 +111,19 @@ fn allocate_sgprs(
         .into_iter()
         .filter(|_| !is_alone);
     let descriptor = frame.descriptor.into_iter().flat_map(|first| usize::from(first)..usize::from(first) + 4);
+    let live_mask = (0..2).map(|half| usize::from(abi::LIVE_LANES.index()) + half).filter(|_| frame.has_live_mask);
+    let descriptor = descriptor.chain(live_mask);
     let reserved: RegisterSet = (spare..spare + 4).chain(stack).chain(descriptor.clone()).collect();
     let allowed = (0..if is_alone { spare } else { limit }).collect::<RegisterSet>() & !reserved;
     let (file, liveness) = (file(function, Kind::Sgpr, allowed, traits), Liveness::new(function, loops, Kind::Sgpr));
     let outcome = attempt(function, file, &liveness, loops, true).ok_or_else(|| too_few("SGPRs", limit))?;
     let ordinary = outcome.used & (0..106).collect() | descriptor.collect();
     let setup = frame.setup.wave_offset.map_or(0, |last| usize::from(last) + 1);
-    allocation.spare_sgprs = if is_alone { ordinary.end().max(setup).next_multiple_of(2) } else { spare } as u16;
+    allocation.spare_sgprs =
+        if is_alone { ordinary.end().max(setup).next_multiple_of(2).min(spare) } else { spare } as u16;
     allocation.lane_slots = outcome.slots;
     allocation.saved_sgprs = (outcome.used & file.costly & allowed).iter().map(|index| index as u16).collect();
-    if !function.convention.is_entry() && frame.moves_stack_pointer() {
+    if !function.owns_wave() && frame.moves_stack_pointer() {
         allocation.saved_sgprs.push(abi::FRAME_POINTER.index());
     }
     Ok(outcome.insertions)

@@ -12,11 +12,17 @@ mod structure;
 use amdc_ir::{Body, Context, Diagnostic, Inputs, Legal};
 use amdc_target::LegalizeTraits;
 
+use self::divergence::Divergence;
+
 pub fn legalize(body: &Body, context: &Context, traits: &LegalizeTraits) -> Result<Legal, Diagnostic> {
     operands::check(body)?;
     let inputs = body.insts().iter().fold(context.callee_inputs, |inputs, inst| inputs | Inputs::read_by(inst));
-    let body = structure::shape(expand::expand(body, traits));
-    let divergence = divergence::Divergence::of(&body);
+    let mut body = structure::shape(expand::expand(body, traits, None));
+    let mut divergence = Divergence::of(&body);
+    if body.values().any(|value| !expand::divergent_scalar_operands(&body, &divergence, value).is_empty()) {
+        body = structure::shape(expand::expand(&body, traits, Some(&divergence)));
+        divergence = Divergence::of(&body);
+    }
     let body = lower::lower(&body, &divergence, context, traits)?;
     Ok(Legal { body, plan: divergence.plan, context: context.clone(), inputs })
 }

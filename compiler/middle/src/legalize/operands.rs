@@ -5,7 +5,7 @@ use amdc_ir::{Body, Diagnostic, Op, Type};
 /// The result and then the operands, a letter each.
 ///
 /// `v` none, `b` `s1`, `i` `s32`, `l` `s64` or a 64-bit pointer, `m` `s32` or `s64`, `n` any integer register,
-/// `k` a constant, `f` the float type of the call, `t` the type of the call, whatever it is.
+/// `k` a constant, `f` the float type of the call, `t` the type of the call, whatever it is, `x` anything.
 fn shape(op: Op) -> Option<&'static str> {
     use Op::*;
     Some(match op {
@@ -36,6 +36,22 @@ fn shape(op: Op) -> Option<&'static str> {
         Permlane16 | PermlaneX16 => "tttiikk",
         DsSwizzle => "iik",
         Barrier | WaveBarrier => "v",
+        ImplicitBufferPtr => "l",
+        RsqClamp => "ff",
+        MakeBufferResource => "xlnxi",
+        BallotInts | BallotFloats => "mttk",
+        WaveReduce => "ttk",
+        QuadVote => "bb",
+        LiveMask => "b",
+        Kill | Demote => "vb",
+        InitExec | ScheduleBarrier | ScheduleHint => "vk",
+        InitExecFromInput => "vik",
+        ScheduleGroup => "vkkk",
+        Export => "vkkiiiikk",
+        ExportCompressed => "vkkttkk",
+        ExportRow => "vkkiiiiki",
+        GlobalLoadToLds => "vlxkkk",
+        OrderedAdd | OrderedSwap => "ixikkkkkk",
         _ => return None,
     })
 }
@@ -50,6 +66,7 @@ pub fn check(body: &Body) -> Result<(), Diagnostic> {
             let is_scalar_of = |widths: &[u32]| !ty.is_vector() && widths.contains(&ty.bits());
             match letter {
                 b'v' => ty.is_void(),
+                b'x' => !ty.is_void(),
                 b'b' => ty == Type::S1,
                 b'i' => ty == Type::S32,
                 b'l' => is_scalar_of(&[64]),

@@ -101,6 +101,51 @@ pub const HAZARDS: &[Hazard] = &[
             feeds_vector(cause, victim) || cause.writes(|run| victim.writes(|written| written.overlaps(run)))
         },
     ),
+    // A matrix multiplication reads its accumulator and writes its result over up to 16 passes, or 8 if it is small.
+    wait_states(
+        3,
+        has_mfma,
+        is_valu,
+        |victim| is_matrix(victim) || victim.inst.op == op::V_ACCVGPR_WRITE_B32,
+        |cause, victim| !is_matrix(cause) && feeds_vector(cause, victim),
+    ),
+    wait_states(
+        3,
+        has_mfma,
+        |cause| cause.inst.op == op::V_ACCVGPR_WRITE_B32,
+        |victim| victim.inst.op == op::V_ACCVGPR_READ_B32,
+        feeds_vector,
+    ),
+    wait_states(12, has_mfma, is_matrix, |victim| !is_salu(victim), disturbs_matrix),
+    wait_states(
+        20,
+        has_mfma,
+        |cause| is_matrix(cause) && cause.facts.def(0).dwords(WaveSize::W64) > 4,
+        |victim| !is_salu(victim),
+        disturbs_matrix,
+    ),
+    // On RDNA only the next multiplication's factors miss the result.
+    Hazard {
+        applies: |traits| traits.isa.generation() >= Gfx11,
+        may_cause: is_matrix,
+        may_suffer: is_matrix,
+        causes: |cause, victim| !continues_accumulation(cause, victim) && feeds_vector(cause, victim),
+        counts: is_valu,
+        ends: |_| false,
+        cure: Cure::Instruction { reach: 1, make: || Inst::blank(op::V_NOP, Encoding::E32) },
+    },
+    // A load from LDS straight to a VGPR does not wait for earlier memory instructions to have read that VGPR.
+    Hazard {
+        applies: |traits| traits.isa.generation() >= Gfx11,
+        may_cause: |cause| is_vector_memory(cause) || cause.facts.unit() == Unit::Ds,
+        may_suffer: |victim| victim.facts.unit() == Unit::Ldsdir,
+        causes: |cause, victim| {
+            victim.writes(|run| cause.reads(|read| read.overlaps(run)) || cause.writes(|written| written.overlaps(run)))
+        },
+        counts: |_| false,
+        ends: |between| is_valu(between) || drains(between, Depctr::VmVsrc),
+        cure: Cure::Instruction { reach: 1, make: || plain(op::S_WAITCNT_DEPCTR, Depctr::VmVsrc.drain().into()) },
+    },
     // A wide store reads its data late.
     wait_states(1, |traits| is_gcn(traits) && traits.isa.generation() > Gfx6, is_wide_store, is_valu, overwrites_data),
     wait_states(2, is_cdna3, is_wide_store, is_valu, overwrites_data),
@@ -219,6 +264,32 @@ pub const HAZARDS: &[Hazard] = &[
 
 fn is_gcn(traits: &EmitTraits) -> bool {
     traits.isa.generation() < Gfx10
+}
+
+fn has_mfma(traits: &EmitTraits) -> bool {
+    traits.isa.has_agprs()
+}
+
+fn is_matrix(view: View) -> bool {
+    view.facts.is(Flags::MATRIX)
+}
+
+/// The same multiplication, adding to just the result of the one before.
+fn continues_accumulation(cause: View, victim: View) -> bool {
+    let result = Registers { first: cause.inst.defs[0], dwords: cause.facts.def(0).dwords(cause.isa.wave) };
+    let is_factor = |index| {
+        result.overlaps(Registers {
+            first: victim.inst.srcs[index],
+            dwords: victim.facts.src(index).dwords(victim.isa.wave),
+        })
+    };
+    cause.inst.op == victim.inst.op && cause.inst.defs[0] == victim.inst.defs[0] && !is_factor(0) && !is_factor(1)
+}
+
+/// The shortest multiplications finish too soon for their results to be handed straight to the next.
+fn disturbs_matrix(cause: View, victim: View) -> bool {
+    let is_handed_on = continues_accumulation(cause, victim) && !cause.facts.mnemonic().contains("_4x4x");
+    !is_handed_on && (feeds_vector(cause, victim) || cause.writes(|run| victim.writes(|written| written.overlaps(run))))
 }
 
 fn is_cdna3(traits: &EmitTraits) -> bool {

@@ -94,12 +94,16 @@ struct Search<'a> {
 }
 
 impl Search<'_> {
-    fn cure(&self, before: &[Inst]) -> Option<Inst> {
-        let nearest = self.nearest_cause(before)?;
-        Some(match self.hazard.cure {
-            Cure::WaitStates(states) => plain(op::S_NOP, (usize::from(states) - nearest - 1) as i32),
-            Cure::Instruction { make, .. } => make(),
-        })
+    fn cure(&self, before: &[Inst]) -> SmallVec<[Inst; 1]> {
+        const LONGEST_NOP: usize = 8;
+        match (self.nearest_cause(before), self.hazard.cure) {
+            (None, _) => SmallVec::new(),
+            (Some(nearest), Cure::WaitStates(states)) => {
+                let nop = |done: usize| plain(op::S_NOP, (usize::from(states) - done).min(LONGEST_NOP) as i32 - 1);
+                (nearest..states.into()).step_by(LONGEST_NOP).map(nop).collect()
+            }
+            (Some(_), Cure::Instruction { make, .. }) => smallvec::smallvec![make()],
+        }
     }
 
     /// The fewest counted instructions between a cause and the victim, on any path.

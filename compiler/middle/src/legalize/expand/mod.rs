@@ -4,15 +4,21 @@ mod arithmetic;
 mod atomic;
 mod bulk_memory;
 mod switch;
+mod wave;
 
 use amdc_ir::{Block, Body, Builder, Flags, IntPredicate, Op, Type, Value};
 use amdc_target::LegalizeTraits;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
+pub use self::wave::divergent_scalar_operands;
+use super::divergence::Divergence;
+
 /// A copy of the body without switches, bulk memory operations, or atomics and divisions that take a loop.
 /// One block returns, and `unreachable` leads there.
-pub fn expand(body: &Body, traits: &LegalizeTraits) -> Builder {
+///
+/// Given the body's divergence, it also puts a loop around each instruction that needs a divergent operand in SGPRs.
+pub fn expand(body: &Body, traits: &LegalizeTraits, divergence: Option<&Divergence>) -> Builder {
     let mut out = Builder::new(body.tables.clone(), body.insts().len());
     (1..body.block_count()).for_each(|_| _ = out.new_block());
     let mut expander = Expander {
@@ -22,6 +28,9 @@ pub fn expand(body: &Body, traits: &LegalizeTraits) -> Builder {
         values: vec![Value::NONE; body.insts().len()],
         ends: Vec::with_capacity(body.block_count()),
         switch_edges: FxHashMap::default(),
+        divergence,
+        killed: Vec::new(),
+        has_helper_lanes: None,
     };
     for block in body.blocks() {
         expander.copy_block(block);
@@ -36,6 +45,10 @@ struct Expander<'a> {
     traits: &'a LegalizeTraits,
     out: Builder,
     values: Vec<Value>,
+    divergence: Option<&'a Divergence>,
+    /// The blocks that killed lanes go through.
+    killed: Vec<Block>,
+    has_helper_lanes: Option<bool>,
     /// The last of the blocks that each block became.
     ends: Vec<Block>,
     /// The blocks that now hold the edges from a switch to a target.
@@ -56,7 +69,14 @@ impl Expander<'_> {
             }
             args.clear();
             args.extend(body.args(value).iter().map(|arg| self.values[arg.index()]));
+            let divergent = self.divergence.map(|divergence| divergent_scalar_operands(body, divergence, value));
             self.values[value.index()] = match inst.op {
+                _ if let Some(positions) = divergent.filter(|positions| !positions.is_empty()) => {
+                    self.waterfall(value, &mut args, &positions)
+                }
+                Op::Result if self.values[value.index()] != Value::NONE => continue,
+                Op::Kill | Op::Demote => self.kill(inst.op, args[0]),
+                Op::WaveReduce => self.reduce(bytemuck::checked::cast(inst.imm as u8), args[0]),
                 Op::Const | Op::Undef | Op::Param | Op::StackSlot => self.out.leaf(inst.op, inst.ty, inst.imm),
                 Op::Switch => self.switch(block, &args),
                 Op::Jump | Op::Branch | Op::Return | Op::Unreachable => {
@@ -93,7 +113,7 @@ impl Expander<'_> {
     fn join_returns(&mut self) {
         let body = self.body;
         let exits: Vec<Block> = body.blocks().filter(|&block| body.successors(block).is_empty()).collect();
-        if exits.len() < 2 {
+        if exits.len() < 2 && self.killed.is_empty() {
             return;
         }
         let exit = self.out.new_block();
@@ -104,6 +124,10 @@ impl Expander<'_> {
                 self.out.add_incoming(phi, end, self.values[arg.index()]);
             }
             self.out.switch_to(end);
+            self.out.jump(exit);
+        }
+        for &block in &self.killed {
+            self.out.switch_to(block);
             self.out.jump(exit);
         }
         self.out.switch_to(exit);

@@ -7,9 +7,24 @@ use smallvec::smallvec;
 use super::int::Int;
 use super::{Lowered, Lowerer, Parts, element_layout};
 
-pub fn legal_tables(tables: &Tables, traits: &LegalizeTraits) -> Tables {
+pub fn legal_tables(body: &amdc_ir::Body, traits: &LegalizeTraits) -> Tables {
+    let mut tables = body.tables.clone();
+    tables.signature.params.iter_mut().for_each(|param| param.flags |= ParamFlags::UNUSED);
+    for inst in body.values_in(amdc_ir::Block::ENTRY).map(|value| body.inst(value)).filter(|inst| inst.op == Op::Param)
+    {
+        tables.signature.params[inst.imm as usize].flags -= ParamFlags::UNUSED;
+    }
     let in_dwords = |params: &[Param]| {
-        let each = |param: &Param| vec![Param { ty: Type::S32, ..*param }; register_count(param.ty, traits) as usize];
+        let each = |&param: &Param| {
+            // The halves of a double travel as integers.
+            let flags = if param.ty.element_bits() == 64 { param.flags - ParamFlags::FLOAT } else { param.flags };
+            let dword = move |index| Param {
+                ty: Type::S32,
+                flags: if index == 0 { flags } else { flags | ParamFlags::CONTINUED },
+                ..param
+            };
+            (0..register_count(param.ty, traits)).map(dword)
+        };
         params.iter().flat_map(each).collect()
     };
     let legal = |signature: &Signature| Signature {
@@ -20,7 +35,7 @@ pub fn legal_tables(tables: &Tables, traits: &LegalizeTraits) -> Tables {
     Tables {
         signature: legal(&tables.signature),
         call_signatures: tables.call_signatures.iter().map(legal).collect(),
-        ..tables.clone()
+        ..tables
     }
 }
 

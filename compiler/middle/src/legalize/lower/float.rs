@@ -341,7 +341,7 @@ impl Floats<'_, '_> {
 }
 
 impl<'a> Lowerer<'a> {
-    fn floats(&mut self, flags: Flags) -> Floats<'_, 'a> {
+    pub(super) fn floats(&mut self, flags: Flags) -> Floats<'_, 'a> {
         Floats { c: &mut self.c, mode: self.body.tables.attributes.float_mode, flags }
     }
 

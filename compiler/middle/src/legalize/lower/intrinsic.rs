@@ -1,6 +1,7 @@
 //! The target's own operations. Most are legal already, and only need their operands in legal types.
 
-use amdc_ir::{AddressSpace, Convention, Flags, IntPredicate, Op, Type, Value};
+use amdc_ir::intrinsics::Call;
+use amdc_ir::{AddressSpace, Convention, Effect, Flags, IntPredicate, Op, Type, Value};
 use smallvec::smallvec;
 
 use super::int::Int;
@@ -34,7 +35,10 @@ impl Lowerer<'_> {
                 let [low, high] = [inst.op, high].map(|op| self.c.op(op, Type::S32, &factors));
                 self.c.merge(low, high)
             }
-            Ballot => self.ballot(args[0], inst.ty)?,
+            Ballot => {
+                let condition = self.scalar(args[0]);
+                self.ballot(condition, inst.ty)?
+            }
             InverseBallot if self.body.ty(args[0]).bits() != self.c.traits.wave.lanes() => {
                 return unsupported("an inverse ballot of another width than the wave");
             }
@@ -54,7 +58,16 @@ impl Lowerer<'_> {
                 let flag = self.c.make(Result, Type::S1, &[inner], 1, Flags::empty());
                 return Ok(Some(self.hand_out(value, vec![smallvec![scaled], smallvec![flag]])));
             }
-            Fence | Trap | DebugTrap | StackSave | StackRestore => self.as_it_is(value),
+            Instruction | LaneInstruction | LaneEffect | ScalarEffect | BufferRead | BufferWrite | ImageRead
+            | ImageWrite | ScalarBufferLoad => return Ok(Some(self.in_tuples(value))),
+            BallotInts | BallotFloats => self.ballot_comparison(value)?,
+            RsqClamp => self.clamped_rsq(value),
+            MakeBufferResource => return Ok(Some(self.buffer_resource(value))),
+            ExportCompressed => {
+                let args: Parts = args.iter().map(|&arg| self.as_tuple(arg)).collect();
+                self.effect(inst.op, Type::VOID, &args, 0, Flags::empty())
+            }
+            Retire | Fence | Trap | DebugTrap | StackSave | StackRestore => self.as_it_is(value),
             op if op.name().starts_with("amdgcn.") => self.as_it_is(value),
             _ => return Ok(None),
         };
@@ -77,6 +90,85 @@ impl Lowerer<'_> {
         if inst.ty.bits() == 16 { self.c.enlarge(result) } else { result }
     }
 
+    /// A scalar as it is, and anything else as the dwords that it fills.
+    fn as_tuple(&mut self, value: Value) -> Value {
+        let (ty, parts) = (self.body.ty(value), self.operand(value));
+        match ty.bits() {
+            16 if !ty.is_vector() => self.c.narrow(parts[0], Type::S16),
+            ..=64 if !ty.is_vector() => parts[0],
+            _ => {
+                let dwords = self.pack_dwords(&parts, ty);
+                self.c.tuple(&dwords)
+            }
+        }
+    }
+
+    /// An intrinsic that selection takes with LLVM's own argument list. A second result is a status dword.
+    fn in_tuples(&mut self, value: Value) -> Parts {
+        let (body, inst) = (self.body, self.body.inst(value));
+        let args: Parts = body.args(value).iter().map(|&arg| self.as_tuple(arg)).collect();
+        let data = body.args(value).first().filter(|_| inst.ty.is_void()).map_or(inst.ty, |&first| body.ty(first));
+        let (imm, flags) = (Call { data, ..Call::from_imm(inst.imm) }.to_imm(), inst.flags & Flags::BFLOAT);
+        let ty = if inst.ty.is_void() { inst.ty } else { Type::of_dwords(inst.ty.dwords()) };
+        let whole = if inst.op.effect() >= Effect::Reads {
+            self.effect(inst.op, ty, &args, imm, flags)
+        } else {
+            self.c.make(inst.op, ty, &args, imm, flags)
+        };
+        if ty.is_void() {
+            return Parts::new();
+        }
+        let dwords: Parts = (0..ty.dwords()).map(|index| self.c.dword(whole, index)).collect();
+        let mut results = vec![self.unpack_dwords(&dwords, inst.ty)];
+        if matches!(inst.op, Op::BufferRead | Op::ImageRead) {
+            results.push(smallvec![self.c.push(Op::Result, Type::S32, &[whole], 1, Flags::empty())]);
+        }
+        self.hand_out(value, results)
+    }
+
+    fn ballot_comparison(&mut self, value: Value) -> Lowered<Value> {
+        let (inst, args) = (self.body.inst(value), self.body.args(value));
+        let (ty, predicate) = (self.body.ty(args[0]), self.body.inst(args[2]).imm);
+        let [a, b] = [args[0], args[1]].map(|arg| Int { limbs: self.operand(arg), bits: ty.bits() });
+        let condition = match (inst.op, predicate) {
+            _ if ty.is_vector() => return unsupported("a ballot of a vector comparison"),
+            (Op::BallotInts, 32..=41) => self.c.compare_int(IntPredicate::from_imm(predicate - 32), &a, &b),
+            (Op::BallotFloats, 0..=15) => {
+                let mut compare = *inst;
+                (compare.op, compare.ty, compare.imm) = (Op::FCmp, Type::S1, predicate);
+                self.floats(Flags::empty()).element(&compare, &[a, b, Int::default()])?[0]
+            }
+            _ => return Ok(self.c.undef(inst.ty)),
+        };
+        // Unlike `ballot`, these give what fits.
+        let lanes = self.ballot(condition, Type::S64)?;
+        Ok(if inst.ty == Type::S32 { self.c.dword(lanes, 0) } else { lanes })
+    }
+
+    fn clamped_rsq(&mut self, value: Value) -> Value {
+        let (ty, x) = (self.body.ty(value), self.as_tuple(self.body.args(value)[0]));
+        let greatest = match ty {
+            Type::S16 => 65504.0,
+            Type::S32 => f32::MAX.into(),
+            _ => f64::MAX,
+        };
+        let mut floats = self.floats(Flags::empty());
+        let root = floats.op(Op::Rsq, &[x]);
+        let below = floats.with(Op::MinNum, root, greatest);
+        let clamped = floats.with(Op::MaxNum, below, -greatest);
+        self.c.enlarge(clamped)
+    }
+
+    /// A 48-bit base and a stride, then the number of records and the flags.
+    fn buffer_resource(&mut self, value: Value) -> Parts {
+        let [base, stride, records, flags] = [0, 1, 2, 3].map(|position| self.scalar(self.body.args(value)[position]));
+        let [low, high] = self.c.halves(base);
+        let mut dwords: Parts = smallvec![low, self.c.pack(high, stride), self.c.dword(records, 0), flags];
+        let ty = self.body.ty(value);
+        dwords.insert_many(0, vec![self.c.int(0); (ty.dwords() as usize).saturating_sub(4)]);
+        self.unpack_dwords(&dwords, ty)
+    }
+
     fn workitem_id(&mut self, dimension: u64) -> Value {
         let attributes = &self.body.tables.attributes;
         let size = attributes
@@ -90,7 +182,7 @@ impl Lowerer<'_> {
     }
 
     fn ballot(&mut self, condition: Value, ty: Type) -> Lowered<Value> {
-        let (condition, lanes) = (self.scalar(condition), self.c.traits.wave.lanes());
+        let lanes = self.c.traits.wave.lanes();
         if ty.bits() < lanes {
             return unsupported("a ballot that is narrower than the wave");
         }

@@ -72,7 +72,19 @@ impl Lowerer<'_> {
             AddressSpace::Constant32 => {
                 (access.space, address) = (AddressSpace::Constant, self.widen_constant_address(address))
             }
-            AddressSpace::BufferFat | AddressSpace::BufferResource | AddressSpace::BufferStrided => {
+            AddressSpace::BufferFat => {
+                let pointer = super::int::Int { limbs: self.operand(pointer), bits: 160 };
+                let mut dwords = self.c.int_dwords(&pointer);
+                let Place { base, offset, .. } = self.place_at(dwords[0], access, Flags::empty());
+                dwords[0] = if offset < 0 { dwords[0] } else { base };
+                return Ok(Place {
+                    base: self.c.tuple(&dwords),
+                    offset: offset.max(0),
+                    access,
+                    flags: inst.flags & KEPT_FLAGS,
+                });
+            }
+            AddressSpace::BufferResource | AddressSpace::BufferStrided => {
                 return unsupported(format_args!("an access through `{}`", self.body.ty(pointer)));
             }
             _ => {}

@@ -34,7 +34,7 @@ const MAX_INSTRUCTIONS: usize = 1 << 24;
 
 pub fn lower(body: &Body, divergence: &Divergence, context: &Context, traits: &LegalizeTraits) -> Lowered<Body> {
     let capacity = body.insts().len() * 2;
-    let mut out = Builder::new(call::legal_tables(&body.tables, traits), capacity);
+    let mut out = Builder::new(call::legal_tables(body, traits), capacity);
     (1..body.block_count()).for_each(|_| _ = out.new_block());
     let mut lowerer = Lowerer {
         body,

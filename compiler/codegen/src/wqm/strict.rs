@@ -1,43 +1,57 @@
-//! Runs the instructions that feed `strict.wwm` in all lanes.
+//! Runs the instructions that feed `strict.wwm` in all lanes, and those that feed `strict.wqm` in whole quads.
 //!
-//! Needs: SSA. Promises: no `SET_INACTIVE` or `STRICT_WWM` is left, and while every lane is enabled only whole-wave
+//! Needs: SSA. Promises: no `SET_INACTIVE` or `STRICT_*` is left, and while further lanes are enabled only whole-wave
 //! temporaries are read or written. An ordinary VGPR's inactive lanes hold other values of the program, and the
 //! allocator may move or reload one at any point.
 //!
 //! So values cross between the two kinds by copies in exact mode. A whole-wave chain starts at what cannot run in all
 //! lanes: `set.inactive`, an effect, a phi that lanes reach at different times.
 
-use amdc_ir::Diagnostic;
 use amdc_isa::{Unit, op};
 use amdc_machine::{Attributes, Function, Graph, Inst, Kind, Operand, pseudo};
-use amdc_target::WqmTraits;
 
 use crate::fold::{definitions, producers, reads_scc, remove_dead_code, writes_scc};
 use crate::operands::{MaskOp, Src, new_mask};
 
-pub fn wqm(mut function: Function, _traits: &WqmTraits) -> Result<Function, Diagnostic> {
-    if !function.insts.iter().any(|inst| matches!(inst.op, pseudo::SET_INACTIVE | pseudo::STRICT_WWM)) {
-        return Ok(function);
+/// The lanes that an instruction runs in.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Mode {
+    Exact,
+    Quads,
+    Wave,
+}
+
+/// The mode that an instruction's sources must be computed in, whatever its users need.
+fn demand(inst: &Inst) -> Mode {
+    match inst.op {
+        pseudo::STRICT_WWM => Mode::Wave,
+        pseudo::STRICT_WQM => Mode::Quads,
+        _ if inst.is(Attributes::STRICT_QUAD) => Mode::Quads,
+        _ => Mode::Exact,
     }
-    let is_marked = mark(&function);
-    let twins = whole_wave_twins(&mut function, &is_marked);
-    let mut rewriter = Rewriter { twins, saved_exec: None, on_exit: Vec::new(), is_scc_live: false };
+}
+
+pub fn widen(function: &mut Function) {
+    if !function.insts.iter().any(|inst| inst.op == pseudo::SET_INACTIVE || demand(inst) != Mode::Exact) {
+        return;
+    }
+    let modes = mark(function);
+    let twins = whole_wave_twins(function, &modes);
+    let mut rewriter = Rewriter { twins, mode: Mode::Exact, saved_exec: None, on_exit: Vec::new(), is_scc_live: false };
     let mut index = 0;
     function.rewrite_blocks(|function, _, insts| {
         for (position, &inst) in insts.iter().enumerate() {
             let next_scc_use =
                 insts[position..].iter().take(64).find(|later| reads_scc(later.op) || writes_scc(later.op));
             rewriter.is_scc_live = next_scc_use.map_or(insts.len() - position > 64, |later| reads_scc(later.op));
-            rewriter.rewrite(function, inst, is_marked[index]);
+            rewriter.rewrite(function, inst, modes[index]);
             index += 1;
         }
     });
-    remove_dead_code(&mut function);
-    Ok(function)
+    remove_dead_code(function);
 }
 
-/// The instructions that must run in all lanes.
-fn mark(function: &Function) -> Vec<bool> {
+fn mark(function: &Function) -> Vec<Mode> {
     let definitions = definitions(function);
     let mut can_run_whole: Vec<bool> =
         function.insts.iter().map(|inst| !inst.is(Attributes::EFFECT | Attributes::EXACT)).collect();
@@ -46,13 +60,16 @@ fn mark(function: &Function) -> Vec<bool> {
         let phis = block.insts().take_while(|&index| function.insts[index].op == pseudo::PHI);
         phis.for_each(|index| can_run_whole[index] = logical.of(number) == linear.of(number));
     }
-    let mut is_marked = vec![false; function.insts.len()];
+    let own = |inst: &Inst| if inst.is(Attributes::STRICT_QUAD) { Mode::Quads } else { Mode::Exact };
+    let mut modes: Vec<Mode> = function.insts.iter().map(own).collect();
     let mut pending: Vec<usize> =
-        (0..is_marked.len()).filter(|&index| function.insts[index].op == pseudo::STRICT_WWM).collect();
+        (0..modes.len()).filter(|&index| demand(&function.insts[index]) != Mode::Exact).collect();
     while let Some(user) = pending.pop() {
         let inst = &function.insts[user];
+        let mode = modes[user].max(demand(inst));
         let mut need = |producer: usize| {
-            if can_run_whole[producer] && !std::mem::replace(&mut is_marked[producer], true) {
+            if can_run_whole[producer] && modes[producer] < mode {
+                modes[producer] = mode;
                 pending.push(producer);
             }
         };
@@ -62,13 +79,13 @@ fn mark(function: &Function) -> Vec<bool> {
             producers(function, &definitions, user, need);
         }
     }
-    is_marked
+    modes
 }
 
 /// A whole-wave temporary for each vector one that marked code reads or writes.
-fn whole_wave_twins(function: &mut Function, is_marked: &[bool]) -> Vec<Operand> {
+fn whole_wave_twins(function: &mut Function, modes: &[Mode]) -> Vec<Operand> {
     let mut twins = vec![Operand::NONE; function.temp_count as usize];
-    for index in (0..is_marked.len()).filter(|&index| is_marked[index]) {
+    for index in (0..modes.len()).filter(|&index| modes[index] != Mode::Exact) {
         for place in function.insts[index].operands() {
             let operand = function.operands[place];
             if let Some(temp) = operand.temp().filter(|&temp| operand.kind == Kind::Vgpr && twins[temp].is_none()) {
@@ -81,7 +98,8 @@ fn whole_wave_twins(function: &mut Function, is_marked: &[bool]) -> Vec<Operand>
 
 struct Rewriter {
     twins: Vec<Operand>,
-    /// The active lanes, while all are enabled.
+    mode: Mode,
+    /// The active lanes, while more are enabled.
     saved_exec: Option<Src>,
     /// Copies to make as soon as exact mode is back and the phis are past. Those that nothing uses go again.
     on_exit: Vec<(Operand, Operand)>,
@@ -101,7 +119,8 @@ impl Rewriter {
         operand.kind == Kind::Vgpr && operand.temp().is_some_and(|temp| !self.twins[temp].is_none())
     }
 
-    fn rewrite(&mut self, function: &mut Function, inst: Inst, is_marked: bool) {
+    fn rewrite(&mut self, function: &mut Function, inst: Inst, mode: Mode) {
+        let is_marked = mode != Mode::Exact;
         let (defs, srcs) = (function.defs(&inst).to_vec(), function.srcs(&inst).to_vec());
         let is_scalar = !pseudo::is_pseudo(inst.op)
             && srcs.iter().chain(&defs).all(|operand| !operand.is_vector() && operand.kind != Kind::Fixed);
@@ -109,14 +128,15 @@ impl Rewriter {
         match inst.op {
             pseudo::PHI => {}
             _ if is_indifferent => {}
-            pseudo::STRICT_WWM => self.enter_exact(function),
-            pseudo::SET_INACTIVE if is_marked => return self.set_inactive(function, defs[0], [srcs[0], srcs[1]]),
-            _ if is_marked => self.enter_whole_wave(function),
+            pseudo::SET_INACTIVE if is_marked => return self.set_inactive(function, mode, defs[0], [srcs[0], srcs[1]]),
+            _ if is_marked => self.enter(function, mode),
             _ => self.enter_exact(function),
         }
-        if matches!(inst.op, pseudo::STRICT_WWM | pseudo::SET_INACTIVE) {
-            push_move(function, defs[0], srcs[0]);
-        } else if is_marked {
+        let mut inst = inst;
+        if matches!(inst.op, pseudo::STRICT_WWM | pseudo::STRICT_WQM | pseudo::SET_INACTIVE) {
+            inst = move_of(function, defs[0], srcs[0]);
+        }
+        if is_marked {
             inst.operands().for_each(|place| function.operands[place] = self.twin(function.operands[place]));
             function.insts.push(inst);
             self.on_exit.extend(
@@ -125,15 +145,20 @@ impl Rewriter {
                     .map(|def| (def.bare(), self.twins[def.payload as usize])),
             );
             return;
-        } else {
-            function.insts.push(inst);
         }
+        // Interpolation reads its parameters from the other lanes of the quad.
+        if !pseudo::is_pseudo(inst.op) && inst.op.name().starts_with("v_interp") {
+            for place in inst.srcs().filter(|&place| self.has_twin(&srcs[place - inst.srcs().start])) {
+                function.operands[place] = self.twin(function.operands[place]);
+            }
+        }
+        function.insts.push(inst);
         let entering: Vec<_> =
             defs.iter().filter(|def| self.has_twin(def)).map(|def| (self.twin(def.bare()), def.bare())).collect();
         self.on_exit.extend(entering);
     }
 
-    fn set_inactive(&mut self, function: &mut Function, result: Operand, [active, inactive]: [Operand; 2]) {
+    fn set_inactive(&mut self, function: &mut Function, mode: Mode, result: Operand, [active, inactive]: [Operand; 2]) {
         let whole = self.twin(result);
         self.enter_exact(function);
         let own = if inactive.is_undefined() { whole } else { function.new_temp(Kind::WholeWave) };
@@ -142,7 +167,7 @@ impl Rewriter {
         if inactive.is_undefined() {
             return;
         }
-        self.enter_whole_wave(function);
+        self.enter(function, mode);
         // Only a small integer is sure to fit beside the mask, on every target.
         let mut others = self.twin(inactive);
         if !others.is_vector() && !others.as_constant().is_some_and(|bits| (-16..=64).contains(&(bits as i32))) {
@@ -155,8 +180,8 @@ impl Rewriter {
         function.insts.push(select);
     }
 
-    fn enter_whole_wave(&mut self, function: &mut Function) {
-        if self.on_exit.iter().any(|(to, _)| to.kind == Kind::WholeWave) {
+    fn enter(&mut self, function: &mut Function, mode: Mode) {
+        if self.mode != mode || self.on_exit.iter().any(|(to, _)| to.kind == Kind::WholeWave) {
             self.enter_exact(function);
         }
         if self.saved_exec.is_some() {
@@ -164,19 +189,37 @@ impl Rewriter {
         }
         let (wave, saved) = (function.wave, new_mask(function));
         let all = Src::constant_mask(true, wave);
-        if self.is_scc_live {
+        if mode == Mode::Quads {
+            self.keeping_scc(function, |function| {
+                push_mode_change(function, MaskOp::MOV, saved, Src::exec(wave));
+                push_mode_change(function, MaskOp::WHOLE_QUADS, Src::exec(wave), saved);
+            });
+        } else if self.is_scc_live {
             push_mode_change(function, MaskOp::MOV, saved, Src::exec(wave));
             push_mode_change(function, MaskOp::MOV, Src::exec(wave), all);
         } else {
             push_mode_change(function, MaskOp::OR_SAVE_EXEC, saved, all);
         }
-        self.saved_exec = Some(saved);
+        (self.saved_exec, self.mode) = (Some(saved), mode);
+    }
+
+    fn keeping_scc(&self, function: &mut Function, change: impl FnOnce(&mut Function)) {
+        if !self.is_scc_live {
+            return change(function);
+        }
+        let ([one, zero], kept) = ([1, 0].map(|bit| [Operand::constant(bit)]), [function.new_temp(Kind::Sgpr)]);
+        let keep = Inst::new(op::S_CSELECT_B32, &mut function.operands, &[&kept], &[&one, &zero]);
+        function.insts.push(keep);
+        change(function);
+        let restore = Inst::new(op::S_CMP_LG_U32, &mut function.operands, &[], &[&kept, &zero]);
+        function.insts.push(restore);
     }
 
     fn enter_exact(&mut self, function: &mut Function) {
         if let Some(saved) = self.saved_exec.take() {
             push_mode_change(function, MaskOp::MOV, Src::exec(function.wave), saved);
         }
+        self.mode = Mode::Exact;
         self.on_exit.drain(..).for_each(|(to, from)| push_move(function, to, from));
     }
 }
@@ -188,14 +231,18 @@ fn is_scalar_unit(function: &Function, inst: &Inst) -> bool {
     facts.next().is_some_and(|facts| matches!(facts.unit(), Unit::Salu | Unit::Smem))
 }
 
-fn push_move(function: &mut Function, to: Operand, from: Operand) {
+pub fn push_move(function: &mut Function, to: Operand, from: Operand) {
+    let inst = move_of(function, to, from);
+    function.insts.push(inst);
+}
+
+fn move_of(function: &mut Function, to: Operand, from: Operand) -> Inst {
     let (op, from) = match to.kind {
         Kind::Sgpr if from.is_undefined() => (op::S_MOV_B32, Operand::constant(0)),
         Kind::Sgpr => (op::S_MOV_B32, from),
         _ => (op::V_MOV_B32, from),
     };
-    let inst = Inst::new(op, &mut function.operands, &[&[to]], &[&[from]]);
-    function.insts.push(inst);
+    Inst::new(op, &mut function.operands, &[&[to]], &[&[from]])
 }
 
 fn push_mode_change(function: &mut Function, op: MaskOp, to: Src, from: Src) {

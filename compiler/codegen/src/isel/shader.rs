@@ -1,0 +1,146 @@
+//! How graphics and compute shaders start and end.
+
+use amdc_ir::{Convention, Op, Os, ParamFlags, Value};
+use amdc_isa::{Generation, Operand as Register, op};
+use amdc_machine::{Descriptor, EntrySetup, Operand, pseudo};
+use amdc_target::Scratch;
+
+use super::call::Location;
+use super::{Selected, Selector, unsupported};
+use crate::operands::{MaskOp, Src};
+
+/// A pixel shader's first VGPR arguments stand for the hardware's inputs, and take registers only if enabled.
+const PIXEL_INPUTS: u32 = 16;
+const MAX_SGPR_ARGUMENTS: u16 = 44;
+const MAX_VGPR_ARGUMENTS: u16 = 136;
+
+impl Selector<'_> {
+    pub(super) fn enter_shader(&mut self) -> Selected {
+        let (signature, os) = (&self.body.tables.signature, self.legal.context.os);
+        let is_chain = signature.convention == Convention::Chain;
+        let mut setup = EntrySetup { float_mode: self.body.tables.attributes.float_mode, ..EntrySetup::default() };
+        let has_registers = self.pixel_inputs(&mut setup);
+        let mut sgprs = 0;
+        if os == Os::Mesa && !is_chain {
+            self.receive_scalar(amdc_ir::Inputs::empty(), &mut sgprs, 2);
+        }
+        // The hardware hangs without a barycentric input, so the first is enabled if none is.
+        let addressed = setup.ps_input_addr;
+        let lacks_barycentrics = addressed & 0x7f == 0 || (addressed & 0xf == 0 && addressed & 1 << 11 != 0);
+        let mut vgprs = if is_chain { 8 } else { 0 };
+        if signature.convention == Convention::Pixel && lacks_barycentrics {
+            (setup.ps_input_addr, setup.ps_input_enable, vgprs) = (addressed | 1, setup.ps_input_enable | 1, 2);
+        } else if signature.convention == Convention::Pixel && setup.ps_input_enable & 0x7f == 0 {
+            setup.ps_input_enable |= addressed & addressed.wrapping_neg();
+        }
+        for (param, has_register) in signature.params.iter().zip(has_registers) {
+            let is_scalar = param.flags.contains(ParamFlags::INREG);
+            let (next, register) = if is_scalar {
+                (&mut sgprs, Register::sgpr as fn(u16) -> Register)
+            } else {
+                (&mut vgprs, Register::vgpr as _)
+            };
+            if *next >= if is_scalar { MAX_SGPR_ARGUMENTS } else { MAX_VGPR_ARGUMENTS } {
+                return unsupported("a shader with more arguments than it has registers for");
+            }
+            let value = if has_register { self.arrives_in(register(*next), 1)[0] } else { Operand::NONE };
+            self.add_parameter(Location::Register(register(*next)), value);
+            *next += u16::from(has_register);
+        }
+        setup.user_sgprs = sgprs as u8;
+        // Merged shaders have eight system SGPRs first.
+        let is_merged = matches!(signature.convention, Convention::Geometry | Convention::Hull)
+            && self.traits.isa.generation() >= Generation::Gfx9;
+        let frame = &mut self.b.function.frame;
+        if self.traits.scratch == Scratch::Buffer && is_chain {
+            frame.descriptor = Some(48);
+        } else if self.traits.scratch == Scratch::Buffer {
+            frame.setup.wave_offset = Some(if is_merged { 5 } else { sgprs });
+            self.place_descriptor((sgprs + 1).max(9).max(signature.results.len().min(44) as u16));
+            self.b.function.frame.setup.descriptor = match os {
+                Os::Mesa => Descriptor::BehindPointer,
+                Os::Pal => Descriptor::InTable {
+                    table: if is_merged { 8 } else { 0 },
+                    is_compute: signature.convention == Convention::Compute,
+                },
+                _ => Descriptor::Relocated,
+            };
+        }
+        self.b.function.entry = (!is_chain).then_some(setup);
+        Ok(())
+    }
+
+    /// Keeps the descriptor clear of the inputs, and where callees leave it alone.
+    pub(super) fn place_descriptor(&mut self, first_free: u16) {
+        let frame = &mut self.b.function.frame;
+        frame.descriptor = Some(if frame.moves_stack_pointer() { 64 } else { first_free.next_multiple_of(4) });
+    }
+
+    /// Whether each parameter has a register.
+    fn pixel_inputs(&self, setup: &mut EntrySetup) -> Vec<bool> {
+        let params = &self.body.tables.signature.params;
+        if self.body.tables.signature.convention != Convention::Pixel {
+            return vec![true; params.len()];
+        }
+        let mut count = 0;
+        let number = |param: &amdc_ir::Param| {
+            count += u32::from(!param.flags.intersects(ParamFlags::INREG | ParamFlags::CONTINUED));
+            (!param.flags.contains(ParamFlags::INREG) && count <= PIXEL_INPUTS).then(|| 1 << (count - 1))
+        };
+        let inputs: Vec<Option<u16>> = params.iter().map(number).collect();
+        let is_used = |(param, _): &(&amdc_ir::Param, _)| !param.flags.contains(ParamFlags::UNUSED);
+        setup.ps_input_enable =
+            params.iter().zip(&inputs).filter(is_used).fold(0, |all, (_, input)| all | input.unwrap_or(0));
+        setup.ps_input_addr = setup.ps_input_enable | self.body.tables.attributes.initial_ps_inputs as u16;
+        inputs.iter().map(|input| input.is_none_or(|bit| setup.ps_input_addr & bit != 0)).collect()
+    }
+
+    /// `init.exec` takes effect before anything else, wherever it stands.
+    pub(super) fn initialize_exec(&mut self) -> Selected {
+        let (body, exec, wave) = (self.body, self.b.exec(), self.traits.isa.wave);
+        for value in body.values_in(amdc_ir::Block::ENTRY) {
+            let args = body.args(value);
+            match body.inst(value).op {
+                Op::InitExec => {
+                    let lanes = Src::constant64(body.inst(args[0]).imm);
+                    self.b.set_fixed(MaskOp::MOV.of(wave), exec, &[Src::of(&lanes[..exec.len()])]);
+                }
+                Op::InitExecFromInput if body.inst(args[0]).op == Op::Param => {
+                    let (input, field) =
+                        (self.parameter(body.inst(args[0]).imm as usize), self.immediate(args[1])? & 31 | 7 << 16);
+                    let count = self.b.salu(op::S_BFE_U32, &[input, field.into()]);
+                    let some = self.b.salu([op::S_BFM_B32, op::S_BFM_B64][exec.len() - 1], &[count, 0.into()]);
+                    self.b.salu(op::S_CMP_EQ_U32, &[count, wave.lanes().into()]);
+                    self.b.set_fixed(MaskOp::SELECT.of(wave), exec, &[Src::constant_mask(true, wave), some]);
+                }
+                Op::InitExecFromInput => {
+                    return unsupported("`llvm.amdgcn.init.exec.from.input` of anything but an argument");
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    /// A shader with results runs on into an epilogue, with floats in VGPRs and all else in SGPRs.
+    pub(super) fn leave_shader(&mut self, terminator: Value) -> Selected {
+        let (results, args) = (&self.body.tables.signature.results, self.body.args(terminator));
+        let (mut sgprs, mut vgprs) =
+            ((0..MAX_SGPR_ARGUMENTS).map(Register::sgpr), (0..MAX_VGPR_ARGUMENTS).map(Register::vgpr));
+        if self.body.insts().iter().any(|inst| inst.op == Op::Retire) {
+            self.b.effect(pseudo::DROP_DEAD_LANES, &[]).mark(amdc_machine::Attributes::BARRIER);
+            self.b.function.entry.iter_mut().for_each(|entry| entry.kills = true);
+        }
+        let mut srcs = Vec::new();
+        for (result, &arg) in results.iter().zip(args) {
+            let register = if result.flags.contains(ParamFlags::FLOAT) { vgprs.next() } else { sgprs.next() };
+            let Some(register) = register else {
+                return unsupported("a shader with more results than it has registers for");
+            };
+            srcs.push(self.pin(self.src(arg).low(), register));
+        }
+        self.b.function.entry.iter_mut().for_each(|entry| entry.has_epilogue = !srcs.is_empty());
+        self.push_pinned(pseudo::END, &[], &srcs).imm((!srcs.is_empty()).into());
+        Ok(())
+    }
+}

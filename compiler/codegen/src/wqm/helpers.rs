@@ -1,0 +1,84 @@
+//! Helper lanes: those that fill a pixel's quad so that derivatives can be taken, and must have no effect.
+//!
+//! A shader that needs them runs with them from its start to its last need. Each effect on the way is marked
+//! `LIVE_LANES`, and `emit` narrows `exec` around that one instruction. No copy that the allocator adds can then fall in
+//! between, where it would lose the helpers' values. The live lanes are kept in a fixed register. Killed lanes need
+//! nothing here: `legalize` has sent them to the function's end.
+
+use amdc_ir::{AddressSpace, Diagnostic};
+use amdc_isa::{Flags, op};
+use amdc_machine::{Attributes, Function, Inst, Operand, abi, pseudo};
+
+use super::strict::push_move;
+use crate::operands::{MaskOp, Src, new_mask};
+
+pub fn enable(function: &mut Function) -> Result<(), Diagnostic> {
+    let last_need = function.insts.iter().rposition(|inst| inst.is(Attributes::NEEDS_QUAD));
+    if last_need.is_none() && !function.insts.iter().any(|inst| matches!(inst.op, pseudo::RETIRE | pseudo::LIVE_MASK)) {
+        return Ok(());
+    }
+    // Only in a block that ends the function can no saved mask bring the helpers back.
+    let exit = function
+        .blocks
+        .iter()
+        .find(|block| block.linear[0] == amdc_ir::Block::NONE)
+        .map_or(0..0, |block| block.insts());
+    let first_exact =
+        last_need.and_then(|last| exit.clone().find(|&index| index > last && is_effect(&function.insts[index])));
+    let has_helpers =
+        |index: usize| last_need.is_some() && first_exact.is_none_or(|first| !(first..exit.end).contains(&index));
+    if function.insts.iter().enumerate().any(|(index, inst)| inst.op == pseudo::CALL && has_helpers(index)) {
+        return Err(Diagnostic::unsupported("a call while helper lanes are running is not supported"));
+    }
+    function.frame.has_live_mask = true;
+    let (wave, mut index) = (function.wave, 0);
+    let (live, exec) = (Src::fixed_mask(abi::LIVE_LANES, wave), Src::exec(wave));
+    let setup_end = function.insts.iter().take(8).rposition(|inst| {
+        inst.op == pseudo::ENTRY || function.defs(inst).first().is_some_and(|def| def.bare() == exec.low())
+    });
+    let setup_end = setup_end.filter(|&end| end < function.blocks[0].end as usize).unwrap_or(0);
+    function.rewrite_blocks(|function, _, insts| {
+        for &(mut inst) in insts {
+            if first_exact == Some(index) {
+                push(function, MaskOp::AND, exec, &[exec, live]);
+            }
+            match inst.op {
+                pseudo::LIVE_MASK => push(function, MaskOp::MOV, Src::of(function.defs(&inst)), &[live]),
+                pseudo::RETIRE => {
+                    let (survivors, retired) = (Src::of(function.srcs(&inst)), new_mask(function));
+                    push(function, MaskOp::AND_NOT, retired, &[exec, survivors]);
+                    push(function, MaskOp::AND_NOT, live, &[live, retired]);
+                }
+                pseudo::WHOLE_QUAD => push_move(function, function.defs(&inst)[0], function.srcs(&inst)[0]),
+                _ => {
+                    inst.attributes.set(
+                        Attributes::LIVE_LANES,
+                        has_helpers(index) && is_effect(&inst) && !pseudo::is_pseudo(inst.op),
+                    );
+                    function.insts.push(inst);
+                }
+            }
+            if index == setup_end {
+                push(function, MaskOp::MOV, live, &[exec]);
+                last_need.into_iter().for_each(|_| push(function, MaskOp::WHOLE_QUADS, exec, &[exec]));
+            }
+            index += 1;
+        }
+    });
+    Ok(())
+}
+
+/// A lane's own stack is no effect: a helper must be able to read back what it stored there.
+fn is_effect(inst: &Inst) -> bool {
+    if pseudo::is_pseudo(inst.op) {
+        return inst.op == pseudo::CALL || (inst.op == pseudo::END && inst.mods.imm != 0);
+    }
+    inst.op == op::EXP
+        || (inst.op.info().is(Flags::STORE | Flags::ATOMIC) && inst.alias.access().space != AddressSpace::Private)
+}
+
+fn push(function: &mut Function, op: MaskOp, to: Src, srcs: &[Src]) {
+    let tuples: Vec<&[Operand]> = srcs.iter().map(|src| &**src).collect();
+    let mut inst = Inst::new(op.of(function.wave), &mut function.operands, &[&to], &tuples);
+    function.insts.push(*inst.mark(Attributes::EFFECT | Attributes::BARRIER));
+}

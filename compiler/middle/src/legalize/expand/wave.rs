@@ -1,0 +1,147 @@
+//! Operations on the wave that take control flow: kills, reductions, and loops over a divergent operand's values.
+
+use amdc_ir::intrinsics::{BufferForm, Call, takes_implicit_derivatives};
+use amdc_ir::{AddressSpace, AtomicOp, Body, Convention, Flags, IntPredicate, Op, Type, Value};
+use smallvec::{SmallVec, smallvec};
+
+use super::Expander;
+use crate::legalize::divergence::Divergence;
+
+/// Whether helper lanes run beside the live ones.
+pub fn has_helper_lanes(body: &Body) -> bool {
+    let needs_quad = |inst: &amdc_ir::Inst| match inst.op {
+        Op::ImageRead => takes_implicit_derivatives(Call::from_imm(inst.imm).opcode),
+        op => op == Op::Wqm,
+    };
+    body.tables.signature.convention == Convention::Pixel && body.insts().iter().any(needs_quad)
+}
+
+/// The positions of the operands that the hardware takes from SGPRs, and that lanes may disagree on.
+pub fn divergent_scalar_operands(body: &Body, divergence: &Divergence, value: Value) -> SmallVec<[usize; 2]> {
+    let (inst, args) = (body.inst(value), body.args(value));
+    let (call, from_end) = (Call::from_imm(inst.imm), |back: usize| args.len().wrapping_sub(back));
+    let mut positions: SmallVec<[usize; 2]> = match inst.op {
+        Op::Call | Op::ScalarBufferLoad | Op::DynamicAlloca => smallvec![0],
+        Op::BufferRead | Op::BufferWrite => {
+            let has_third_constant = call.buffer().contains(BufferForm::TO_LDS) || call.opcode.name().starts_with('t');
+            smallvec![call.data_operands(), from_end(2 + usize::from(has_third_constant))]
+        }
+        Op::ImageRead | Op::ImageWrite => {
+            (call.data_operands()..args.len()).filter(|&position| body.ty(args[position]).bits() >= 128).collect()
+        }
+        Op::Load | Op::Store | Op::AtomicRmw | Op::CmpXchg if inst.access().space == AddressSpace::BufferFat => {
+            smallvec![0]
+        }
+        _ => return SmallVec::new(),
+    };
+    positions.retain(|position| {
+        let Some(mut operand) = args.get(*position).copied() else { return false };
+        // A fat pointer's offset is free to differ.
+        while body.inst(operand).op == Op::PtrAdd && body.ty(operand).bits() > 64 {
+            operand = body.args(operand)[0];
+        }
+        divergence.is_divergent(operand)
+            || divergence.loop_left(divergence.home(operand), divergence.home(value)).is_some()
+    });
+    positions
+}
+
+impl Expander<'_> {
+    /// Killed lanes are marked as dead, and go straight to the function's end.
+    pub(super) fn kill(&mut self, op: Op, mut survives: Value) -> Value {
+        if op == Op::Demote && *self.has_helper_lanes.get_or_insert_with(|| has_helper_lanes(self.body)) {
+            self.out.op(Op::Retire, Type::VOID, &[survives]);
+            let is_live = self.out.op(Op::LiveMask, Type::S1, &[]);
+            survives = self.out.op(Op::QuadVote, Type::S1, &[is_live]);
+        }
+        let (rest, killed, never) = (self.out.new_block(), self.out.new_block(), self.out.constant(Type::S1, 0));
+        self.out.branch(survives, rest, killed);
+        self.out.switch_to(killed);
+        self.out.op(Op::Retire, Type::VOID, &[never]);
+        self.killed.push(killed);
+        self.out.switch_to(rest);
+        Value::NONE
+    }
+
+    /// Takes the active lanes one at a time, in the scalar unit.
+    pub(super) fn reduce(&mut self, op: AtomicOp, value: Value) -> Value {
+        let (ty, lanes) = (self.out.ty(value), Type::scalar(self.traits.wave.lanes()));
+        let (op, identity) = match op {
+            AtomicOp::UMin => (Op::UMin, u64::MAX),
+            AtomicOp::SMin => (Op::SMin, ty.mask() >> 1),
+            AtomicOp::SMax => (Op::SMax, !(ty.mask() >> 1)),
+            AtomicOp::And => (Op::And, u64::MAX),
+            AtomicOp::Or => (Op::Or, 0),
+            AtomicOp::Xor => (Op::Xor, 0),
+            AtomicOp::Add => (Op::Add, 0),
+            AtomicOp::Sub => (Op::Sub, 0),
+            _ => (Op::UMax, 0),
+        };
+        let all = self.out.constant(Type::S1, 1);
+        let initial = [self.out.constant(ty, identity), self.out.op(Op::Ballot, lanes, &[all])];
+        let [total, _] = self.repeat(initial, |this, [total, left]| {
+            let lane = this.out.push(Op::Cttz, lanes, &[left], 0, Flags::ZERO_IS_POISON);
+            let lane = this.resize(lane, Type::S32);
+            let (term, fewer) = (this.out.op(Op::ReadLane, ty, &[value, lane]), this.with_constant(Op::Sub, left, 1));
+            let left = this.binary(Op::And, left, fewer);
+            ([this.binary(op, total, term), left], this.compare_with(IntPredicate::Ne, left, 0))
+        });
+        total
+    }
+
+    /// Runs an instruction once for each set of lanes that agree on the operands at `positions`.
+    pub(super) fn waterfall(&mut self, value: Value, args: &mut [Value], positions: &[usize]) -> Value {
+        let (body, inst) = (self.body, self.body.inst(value));
+        if inst.op == Op::DynamicAlloca {
+            args[0] = self.reduce(AtomicOp::UMax, args[0]);
+            return self.out.push(inst.op, inst.ty, args, inst.imm, inst.flags);
+        }
+        let further = body.values().skip(value.index() + 1).take_while(|&later| body.inst(later).op == Op::Result);
+        let results: Vec<Value> =
+            std::iter::once(value).chain(further.filter(|&later| body.args(later) == [value])).collect();
+        self.repeat([], |this, []| {
+            let mut is_served = this.out.constant(Type::S1, 1);
+            for &position in positions {
+                let agrees = this.take_first_lane(&mut args[position]);
+                is_served = this.binary(Op::And, is_served, agrees);
+            }
+            let (before, inside, after) = (this.out.current_block(), this.out.new_block(), this.out.new_block());
+            this.out.branch(is_served, inside, after);
+            this.out.switch_to(inside);
+            let whole = this.out.push(inst.op, inst.ty, args, inst.imm, inst.flags);
+            for &result in results.iter().filter(|&&result| !body.ty(result).is_void()) {
+                let (ty, number) = (body.ty(result), body.inst(result).imm);
+                let served = if result == value {
+                    whole
+                } else {
+                    this.out.push(Op::Result, ty, &[whole], number, Flags::empty())
+                };
+                let (phi, unknown) = (this.out.phi(after, ty), this.out.undef(ty));
+                this.out.add_incoming(phi, before, unknown);
+                this.out.add_incoming(phi, inside, served);
+                this.values[result.index()] = phi;
+            }
+            this.out.jump(after);
+            this.out.switch_to(after);
+            ([], this.with_constant(Op::Xor, is_served, 1))
+        });
+        self.values[value.index()]
+    }
+
+    /// Replaces an operand with the first active lane's, and returns which lanes had the same.
+    fn take_first_lane(&mut self, operand: &mut Value) -> Value {
+        let ty = self.out.ty(*operand);
+        let whole = self.resize(*operand, Type::scalar(ty.bits()));
+        let is_fat = ty.space() == Some(AddressSpace::BufferFat);
+        let own = if is_fat { self.with_constant(Op::LShr, whole, 32) } else { whole };
+        let mut first = self.out.op(Op::ReadFirstLane, self.out.ty(own), &[own]);
+        let agrees = self.compare(IntPredicate::Eq, own, first);
+        if is_fat {
+            let (descriptor, offset) =
+                (self.with_constant(Op::Shl, first, 32), self.with_constant(Op::And, whole, u32::MAX.into()));
+            first = self.binary(Op::Or, descriptor, offset);
+        }
+        *operand = self.resize(first, ty);
+        agrees
+    }
+}
