@@ -103,8 +103,7 @@ impl Assembler<'_, '_> {
         if kind.is_some_and(|kind| kind.width() != size) || !fits(number, size) {
             return Err(format!("the value does not fit in {} bits", 8 * size));
         }
-        // Like llvm-mc, leave a relocation's addend in the bytes too, though no linker reads it there.
-        let written = kind.zip(value.plus).map_or(number, |(kind, (id, _))| self.retarget(id, kind, number).1);
+        let written = if kind.is_some() { 0 } else { number };
         self.object[fixup.section].data[fixup.offset as usize..][..size]
             .copy_from_slice(&written.to_le_bytes()[..size]);
         Ok(kind.zip(value.plus).map(|(kind, (id, _))| (fixup.section, fixup.offset, id, kind, number)))

@@ -1,7 +1,7 @@
 //! The rules that make an instruction legal, beyond its fitting the encoding.
 
 use crate::{
-    Encoding, Error, Facts, Flags, Format, Generation, Inst, Isa, Kinds, Mod, Modifiers, Operand, Slot, Type, Unit, op,
+    Encoding, Error, Facts, Flags, Format, Generation, Inst, Isa, Kinds, Mod, Modifiers, Operand, Slot, Unit, op,
     to_bytes,
 };
 
@@ -21,7 +21,43 @@ pub fn check_operands(isa: Isa, inst: &Inst) -> Result<(), Error> {
     if facts.unit() == Unit::Valu && constant_bus_uses(isa, facts, inst) > isa.constant_bus_limit(inst.op) {
         return Err(Error::ConstantBus);
     }
-    Ok(())
+    broken_rule(isa, facts, inst).map_or(Ok(()), |rule| Err(Error::Rule(rule)))
+}
+
+/// The restrictions that particular instructions add.
+#[inline(always)]
+fn broken_rule(isa: Isa, facts: Facts, inst: &Inst) -> Option<&'static str> {
+    let (def, dmask, dwords) = (inst.defs[0], inst.mods.dmask, facts.def(0).dwords(isa.wave));
+    match facts.format {
+        Format::Smem if matches!(def, Operand::M0 | Operand::EXEC | Operand::EXEC_HI) => {
+            Some("a scalar load cannot write m0 or exec")
+        }
+        Format::Sopk
+            if facts.defs().is_empty()
+                && isa.generation() == Generation::Gfx11
+                && inst.awaited(isa, facts).is_none()
+                && facts.mnemonic().starts_with("s_waitcnt") =>
+        {
+            Some("the register of this wait must be null")
+        }
+        Format::Mimg | Format::Vsample if facts.is(Flags::FOUR_CHANNELS) && !dmask.is_power_of_two() => {
+            Some("dmask must choose one channel")
+        }
+        Format::Mimg if facts.is(Flags::ATOMIC) && !matches!(dmask, 1 | 3 | 15) => {
+            Some("an atomic's dmask must be 0x1, 0x3 or 0xf")
+        }
+        Format::Vop3p | Format::ScaledMfma
+            if isa.has_agprs() && dwords > 4 && facts.src(2).dwords(isa.wave) == dwords =>
+        {
+            (1..dwords.into())
+                .contains(&def.0.abs_diff(inst.srcs[2].0))
+                .then_some("the addend must be the destination, or must not overlap it")
+        }
+        _ if inst.encoding == Encoding::Dpp16 && facts.src(0).dwords(isa.wave) == 2 && inst.mods.dpp >> 4 != 0x15 => {
+            Some("64-bit DPP takes only row_newbcast")
+        }
+        _ => None,
+    }
 }
 
 impl Isa {
@@ -161,14 +197,15 @@ fn constant_bus_uses(isa: Isa, facts: Facts, inst: &Inst) -> usize {
     };
     let count = if facts.format == Format::ScaledMfma { 5 } else { 3 };
     for (index, src) in inst.srcs[..count].iter().enumerate() {
-        if (src.is_scalar() || *src == Operand::LITERAL) && ![Operand::NULL, implicit].contains(src) {
+        if (src.is_scalar() || *src == Operand::LITERAL) && *src != Operand::NULL {
             // One register read at two widths is two values, and so is one literal.
             let width = |index| facts.src(index).dwords(isa.wave);
             let is_read_only = src.is_scalar() && !src.is_scalar_register();
             let is_repeated = (0..index)
                 .any(|earlier| inst.srcs[earlier] == *src && (width(earlier) == width(index) || is_read_only));
             let is_lane_in_m0 = inst.op == op::V_WRITELANE_B32 && index == 1 && *src == Operand::M0;
-            uses += usize::from(!is_repeated && !is_lane_in_m0);
+            let is_implicit = *src == implicit && (*src == Operand::M0 || width(index) == isa.wave.mask_dwords());
+            uses += usize::from(!is_repeated && !is_lane_in_m0 && !is_implicit);
         }
     }
     uses + usize::from(implicit.is_some())
@@ -191,7 +228,6 @@ fn check_dual(isa: Isa, inst: &Inst) -> Result<(), Error> {
             } else if (src.is_scalar() || src == Operand::LITERAL) && src != Operand::NULL && !scalars.contains(&src) {
                 scalars.push(src);
             }
-            debug_assert!(spec.ty != Type::LaneMask || index == 2);
         }
     }
     if scalars.len() > 2 {

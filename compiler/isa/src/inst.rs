@@ -294,12 +294,6 @@ impl Inst {
             }
             (Format::Mimg | Format::Vsample, 0) => self.image_addresses(isa, facts)[0].dwords,
             (Format::Mubuf | Format::Mtbuf | Format::Mimg | Format::Vsample, 1) => self.data_dwords(isa, facts, usual),
-            (Format::Mimg | Format::Vsample, 2)
-                if self.mods.has(Mod::R128) && isa.generation() >= Generation::Gfx10 =>
-            {
-                4
-            }
-            (Format::Mimg, 2) if facts.is(Flags::RAY) => 4,
             // The f8f6f4 matrices: `cbsz` and `blgp` give the size of their elements.
             (Format::Vop3p | Format::ScaledMfma, 0 | 1) if facts.has_element_formats(isa) => {
                 match [self.mods.cbsz, self.mods.blgp][index] {

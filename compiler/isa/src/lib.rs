@@ -26,6 +26,7 @@ mod immediates;
 mod inst;
 mod isa;
 mod operand;
+mod samples;
 mod table;
 pub mod text;
 
@@ -38,5 +39,6 @@ pub use immediates::{Delay, Depctr, Hwreg, Waitcnt};
 pub use inst::{Encoding, Inst, Mod, Modifiers, OP_SEL_DST, Registers};
 pub use isa::{Generation, InstructionSet, Isa, WaveSize};
 pub use operand::{Operand, Type};
+pub use samples::samples;
 pub use table::{Facts, Flags, Immediate, Kinds, OpInfo, Opcode, OperandSpec, Unit, op};
 pub use text::print;

@@ -203,7 +203,7 @@ impl<const DECODE: bool> Coder<DECODE> {
         if is_typed {
             self.field(19, 7, |mods| &mut mods.select);
         }
-        let has_tfe = !is_typed && !is_cdna2 && !self.facts.is(Flags::ATOMIC);
+        let has_tfe = !is_typed && !is_cdna2 && self.facts.is(Flags::LOAD);
         if generation == Gfx11 {
             self.flag(12, Mod::SLC);
             self.flag(13, Mod::DLC);

@@ -198,7 +198,13 @@ impl<const DECODE: bool> Coder<DECODE> {
             self.ignored(0, 8, Operand::EXEC.0.into());
         }
         self.source(8, 7, Def(1));
-        self.flag_if(facts.is(Flags::CLAMP) && !(is_old && has_carry), if is_old { 11 } else { 15 }, Mod::CLAMP);
+        // GFX6 and GFX7 clamp only floats, and have no room for the bit beside a second destination.
+        let is_float = facts.format != Format::Vopc && (facts.def(0).ty.is_float() || facts.src(0).ty.is_float());
+        self.flag_if(
+            facts.is(Flags::CLAMP) && (!is_old || (is_float && !has_carry)),
+            if is_old { 11 } else { 15 },
+            Mod::CLAMP,
+        );
         if facts.is(Flags::OMOD) {
             self.field(59, 2, |mods| &mut mods.omod);
         }

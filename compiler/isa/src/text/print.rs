@@ -224,7 +224,9 @@ impl Printer<'_> {
         if operand == Operand::LITERAL {
             let value = if ty == Type::I64 { inst.literal.into() } else { ty.literal_value(inst.literal) };
             let is_mandatory = spec.kinds == Kinds::LITERAL;
-            match (self.style.symbol, isa.inline_constant(value, ty)) {
+            // Without `lit`, these would be read back as inline constants.
+            let inline = isa.inline_constant(value, ty).or(Operand::int(inst.literal.into()));
+            match (self.style.symbol, inline) {
                 (Some(symbol), _) => self.text(symbol),
                 (_, Some(constant)) if self.facts.format == Format::Sopk => self.inline_constant(constant, ty),
                 (_, Some(_)) if !is_mandatory => self.text("lit(").hex(inst.literal).text(")"),
@@ -308,7 +310,8 @@ impl Printer<'_> {
         }
         let sources = &[0, 1, 2][..facts.named_src_count().min(3)];
         if encoding.is_e64() && mods.op_sel != 0 {
-            self.mask(" op_sel:", mods.op_sel, 0, order::op_sel_bits(facts));
+            let bits = order::op_sel_bits(facts);
+            self.mask(" op_sel:", bits.iter().map(|bit| mods.op_sel & 1 << bit).sum(), 0, bits);
         }
         let usual_high = if facts.format == Format::ScaledMfma { u8::MAX } else { facts.default_op_sel_hi() };
         self.mask(" op_sel_hi:", mods.op_sel_hi, usual_high, sources);

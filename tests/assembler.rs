@@ -1,0 +1,76 @@
+//! `amdc mc`, `amdc disasm` and `amdc verify`, as a user runs them.
+
+mod common;
+
+use common::{Sandbox, examples, succeed, text};
+
+#[test]
+fn a_bad_line_is_placed_and_later_lines_still_print() {
+    let sandbox = Sandbox::new();
+    sandbox.write("in.s", "s_nop 0\r\n  v_add_f32 v0, v1, s[0:1]\r\ns_endpgm");
+    let output = sandbox.attempt("mc --triple amdgcn -mcpu=GFX900 -show-encoding in.s");
+    assert_eq!(output.status.code(), Some(1));
+    assert!(text(&output.stderr).starts_with("in.s:2:21: error: this operand has 64 bits, but should be 32 bits\n"));
+    assert!(
+        text(&output.stdout).ends_with("\ts_endpgm                                ; encoding: [0x00,0x00,0x81,0xbf]\n")
+    );
+}
+
+#[test]
+fn bad_bytes_get_a_warning_and_decoding_goes_on() {
+    let sandbox = Sandbox::new();
+    sandbox.write("in.txt", "# two dwords\n0xff 0xff 0xff 0xff\n0x01,0x05,0x0a,0x64");
+    let output = sandbox.attempt("mc -arch=amdgcn -mcpu=gfx1100 -mattr=+real-true16 -disassemble in.txt");
+    assert!(
+        output.status.success()
+            && text(&output.stderr).starts_with("in.txt:2:1: warning: invalid instruction encoding")
+    );
+    assert_eq!(text(&output.stdout), "\tv_add_f16_e32 v5.l, v1.l, v2.l\n");
+}
+
+#[test]
+fn flags_that_cannot_be_honoured_are_named() {
+    for (flags, cause) in
+        [("-mcpu=gfx1250", "gfx1250 is not supported yet"), ("-mattr=+dot9", "`+dot9`"), ("-g", "--g")]
+    {
+        let output = Sandbox::new().attempt(&format!("mc {flags} in.s"));
+        assert!(output.status.code() == Some(2) && text(&output.stderr).contains(cause), "{output:?}");
+    }
+}
+
+#[test]
+fn disassembly_compiles_to_an_object_that_verifies_and_disassembles_alike() {
+    let sandbox = Sandbox::new();
+    for source in examples() {
+        sandbox.amdc(&format!("compile {source} --target gfx1100 --no-cache -o first.hsaco"));
+        sandbox.write("text.s", sandbox.amdc("disasm first.hsaco"));
+        sandbox.amdc("compile text.s --target gfx1100 --no-cache -o second.hsaco");
+        assert_eq!(sandbox.amdc("disasm second.hsaco"), text(&sandbox.read("text.s")));
+        assert!(sandbox.amdc("verify second.hsaco").ends_with(" verified\n"));
+    }
+}
+
+#[test]
+#[ignore = "needs llvm-22"]
+fn llcs_assembly_gives_llvm_mcs_object_which_verifies() {
+    let sandbox = Sandbox::new();
+    for (source, cpu) in
+        examples().into_iter().zip(["gfx803", "gfx942", "gfx1030", "gfx1100", "gfx1200"].into_iter().cycle())
+    {
+        succeed(&mut sandbox.tool("llc-22", &format!("-mtriple=amdgcn-amd-amdhsa -mcpu={cpu} {source} -o llc.s")));
+        let flags = format!("-triple=amdgcn-amd-amdhsa -mcpu={cpu} -filetype=obj llc.s");
+        succeed(&mut sandbox.tool("llvm-mc-22", &format!("{flags} -o theirs.o")));
+        sandbox.amdc(&format!("mc {flags} -o ours.o"));
+        let contents =
+            |name| succeed(&mut sandbox.tool("llvm-readelf-22", &format!("-x .text -x .rodata -x .note {name}")));
+        let sorted = |name| {
+            contents(name)
+                .lines()
+                .filter(|line| line.starts_with("0x"))
+                .map(String::from)
+                .collect::<std::collections::BTreeSet<_>>()
+        };
+        assert_eq!(sorted("ours.o"), sorted("theirs.o"));
+        sandbox.amdc("verify theirs.o");
+    }
+}
