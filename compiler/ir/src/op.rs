@@ -72,6 +72,8 @@ operations! {
         KernargPtr "amdgcn.kernarg.segment.ptr"
         ImplicitArgPtr "amdgcn.implicitarg.ptr"
         ImplicitBufferPtr "amdgcn.implicit.buffer.ptr"
+        /// Its operand is the depth.
+        ReturnAddress "returnaddress"
         WaveSize "amdgcn.wavefrontsize"
         GroupStaticSize "amdgcn.groupstaticsize"
         /// The high half of the flat address of the address space in the immediate.
@@ -209,7 +211,7 @@ operations! {
         BufferRead "buffer_read" ImageRead "image_read" LiveMask "amdgcn.live.mask"
     }
     Writes, Uniform {
-        ScalarEffect "scalar_effect"
+        ScalarEffect "scalar_effect" ReadCycleCounter "readcyclecounter" GetFloatMode "get.fpmode"
     }
     Writes, Follows {
         /// Each takes whether the lane stays. `legalize` makes the first two into control flow around the third, which
@@ -217,6 +219,8 @@ operations! {
         Kill "amdgcn.kill" Demote "amdgcn.wqm.demote" Retire "retire"
         InitExec "amdgcn.init.exec" InitExecFromInput "amdgcn.init.exec.from.input"
         Export "amdgcn.exp" ExportCompressed "amdgcn.exp.compr" ExportRow "amdgcn.exp.row"
+        /// The callee, the lanes, the arguments and the flags. The immediate says how many arguments go in SGPRs.
+        ChainCall "chain_call"
         GlobalLoadToLds "amdgcn.global.load.lds"
         ScheduleBarrier "amdgcn.sched.barrier" ScheduleGroup "amdgcn.sched.group.barrier" ScheduleHint "amdgcn.iglp.opt"
         /// A pointer and a value.

@@ -8,6 +8,8 @@ pub const STACK_POINTER: Register = Register::sgpr(32);
 pub const FRAME_POINTER: Register = Register::sgpr(33);
 /// Holds the three work-item ids, ten bits each.
 pub const WORKITEM_IDS: Register = Register::vgpr(31);
+/// Where a chain function is given the stack's buffer descriptor.
+pub const CHAIN_DESCRIPTOR: Register = Register::sgpr(48);
 /// Not of LLVM's: where a pixel shader keeps the mask of its live lanes. Both conventions keep it across calls.
 pub const LIVE_LANES: Register = Register::sgpr(68);
 pub const STACK_ALIGN: u32 = 16;

@@ -68,6 +68,8 @@ pub struct Frame {
     pub setup: ScratchSetup,
     /// Whether [`crate::abi::LIVE_LANES`] is in use.
     pub has_live_mask: bool,
+    /// A chain call passes the descriptor on, so it is set up even if the frame is empty.
+    pub hands_on_scratch: bool,
 }
 
 impl Frame {
@@ -90,6 +92,8 @@ pub struct ScratchSetup {
 pub enum Descriptor {
     #[default]
     Given,
+    /// Ready for use, in [`crate::abi::CHAIN_DESCRIPTOR`].
+    Chained,
     /// The loader writes its address into the code.
     Relocated,
     /// `s[0:1]` points to its address.

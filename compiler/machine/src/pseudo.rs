@@ -29,6 +29,8 @@ pseudo_instructions! {
     WAIT
     /// The callee's address, then pinned arguments. The immediate is 1 for the graphics convention.
     CALL
+    /// The callee's address and its lanes, then pinned arguments. It does not come back.
+    CHAIN_CALL
     /// The immediate numbers its text.
     INLINE_ASM
     /// Emits nothing, but its attributes hold.

@@ -85,7 +85,7 @@ impl Lowerer<'_> {
             self.out.push(plain(pseudo::WAIT, (WaitFor::all() - WaitFor::VECTOR_STORES).bits()));
         }
         if self.function.owns_wave() {
-            if self.layout.bytes > 0 || frame.moves_stack_pointer() {
+            if self.layout.bytes > 0 || frame.moves_stack_pointer() || frame.hands_on_scratch {
                 self.set_up_scratch();
             }
             if frame.moves_stack_pointer() {
@@ -141,6 +141,11 @@ impl Lowerer<'_> {
     /// Adds the wave's offset to the descriptor and to the base of flat scratch, where the hardware does not.
     fn set_up_scratch(&mut self) {
         let frame = self.function.frame;
+        if let (Some(first), Descriptor::Chained) = (frame.descriptor, frame.setup.descriptor) {
+            self.out.extend([0, 2].map(|pair| {
+                scalar(op::S_MOV_B64, Register::sgpr(first + pair), &[abi::CHAIN_DESCRIPTOR.offset(pair)])
+            }));
+        }
         let (Some(descriptor), Some(wave_offset)) =
             (frame.descriptor.map(Register::sgpr), frame.setup.wave_offset.map(Register::sgpr))
         else {
@@ -179,7 +184,7 @@ impl Lowerer<'_> {
     fn fetch_descriptor(&mut self, descriptor: Register) {
         let (generation, is_wave32) = (self.isa.generation(), self.isa.wave.lanes() == 32);
         match self.function.frame.setup.descriptor {
-            Descriptor::Given => return,
+            Descriptor::Given | Descriptor::Chained => return,
             Descriptor::InTable { table, is_compute } => {
                 let offset = if !is_compute {
                     0

@@ -83,6 +83,16 @@ impl Lowerer<'_> {
             pseudo::DROP_DEAD_LANES => self.drop_dead_lanes(),
             pseudo::WAIT => self.out.push(plain(pseudo::WAIT, inst.mods.imm)),
             pseudo::SYMBOL_ADDRESS => self.symbol_address(defs[0].register, inst.mods.imm as u32, inst.mods.neg != 0),
+            pseudo::CHAIN_CALL => {
+                self.count_registers(srcs.iter());
+                self.out.push(scalar(
+                    crate::operands::MaskOp::MOV.of(self.isa.wave),
+                    Register::EXEC,
+                    &[srcs[2].register],
+                ));
+                self.out.push(scalar(op::S_SETPC_B64, Register::NONE, &[srcs[0].register]));
+                self.end_block();
+            }
             pseudo::CALL => {
                 self.count_registers(defs.iter().chain(srcs));
                 self.out.push(scalar(op::S_SWAPPC_B64, abi::RETURN_ADDRESS, &[srcs[0].register]));

@@ -27,7 +27,8 @@ pub fn emit(function: &Function, traits: &EmitTraits) -> Result<Code, Diagnostic
     waits::insert(&mut program, function.entry.is_some());
     hazards::resolve(&mut program, traits, function.entry.is_some());
     let (bytes, relocations) = encode::encode(program, allocation.spare_sgprs, &mut resources)?;
-    let private_segment = resources.frame_bytes > 0 || function.frame.moves_stack_pointer();
+    let private_segment =
+        resources.frame_bytes > 0 || function.frame.moves_stack_pointer() || function.frame.hands_on_scratch;
     let entry = function.entry.map(|entry| EntrySetup { private_segment, ..entry });
     if let Some(entry) = entry {
         let system_sgprs = function.frame.setup.wave_offset.map_or(0, |offset| offset + u16::from(private_segment));

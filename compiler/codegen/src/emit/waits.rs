@@ -17,9 +17,10 @@ const STORES: usize = 1;
 const LDS: usize = 2;
 const SCALAR: usize = 3;
 const EXPORTS: usize = 4;
-/// Sampled loads can pass the others. Before GFX12 they share their counter.
+/// From GFX12, sampled loads and ray queries have counters of their own.
 const SAMPLES: usize = 5;
-const QUEUES: usize = 6;
+const RAYS: usize = 6;
+const QUEUES: usize = 7;
 
 /// The count to wait for in each queue.
 type Counts = [u8; QUEUES];
@@ -191,6 +192,7 @@ impl Scoreboard {
             let classes = [
                 (WaitFor::VECTOR_LOADS, LOADS),
                 (WaitFor::VECTOR_LOADS, SAMPLES),
+                (WaitFor::VECTOR_LOADS, RAYS),
                 (WaitFor::VECTOR_STORES, stores),
                 (WaitFor::LDS, LDS),
                 (WaitFor::SCALAR, SCALAR),
@@ -217,7 +219,7 @@ impl Scoreboard {
         counts[EXPORTS] = strict(counts[EXPORTS], true);
         counts[LOADS] = strict(counts[LOADS], self.has_flat);
         let limits = Waitcnt::limits(self.isa.generation());
-        for (queue, limit) in [(LOADS, limits.vm), (SAMPLES, limits.vm), (LDS, limits.lgkm), (EXPORTS, limits.exp)] {
+        for (queue, limit) in [(LOADS, limits.vm), (SAMPLES, limits.vm), (LDS, limits.lgkm), (RAYS, 7)] {
             counts[queue] = if counts[queue] == NO_WAIT { NO_WAIT } else { counts[queue].min(limit - 1) };
         }
         if !is_split && counts[LDS].min(counts[SCALAR]) == 0 {
@@ -247,6 +249,7 @@ impl Scoreboard {
                 op::S_WAIT_KMCNT,
                 op::S_WAIT_EXPCNT,
                 op::S_WAIT_SAMPLECNT,
+                op::S_WAIT_BVHCNT,
             ];
             return ops
                 .into_iter()
@@ -254,7 +257,7 @@ impl Scoreboard {
                 .filter(|&(_, count)| count != NO_WAIT)
                 .for_each(|(op, count)| push(plain(op, count.into())));
         }
-        let wait = Waitcnt { vm: counts[LOADS].min(counts[SAMPLES]), exp: counts[EXPORTS], lgkm: counts[LDS] };
+        let wait = Waitcnt { vm: counts[LOADS], exp: counts[EXPORTS], lgkm: counts[LDS] };
         if wait != Waitcnt::NONE {
             push(plain(op::S_WAITCNT, wait.pack(generation).into()));
         }
@@ -294,6 +297,7 @@ impl Scoreboard {
                 let returns = inst.defs[0].is_some() || facts.is(Flags::LOAD) || inst.op == op::GLOBAL_INV;
                 let queue = match () {
                     () if facts.format == Format::Vsample => SAMPLES,
+                    () if facts.is(Flags::RAY) && generation >= Generation::Gfx12 => RAYS,
                     () if returns || generation < Generation::Gfx10 => LOADS,
                     () => STORES,
                 };

@@ -244,14 +244,14 @@ impl Selector<'_> {
 
     fn load_to_lds(&mut self, address: Address, [destination, size]: [Value; 2], policy: u32) -> Selected {
         let ops = match self.immediate(size)? {
-            1 => [op::BUFFER_LOAD_U8, op::GLOBAL_LOAD_LDS_UBYTE],
-            2 => [op::BUFFER_LOAD_U16, op::GLOBAL_LOAD_LDS_USHORT],
-            4 => [op::BUFFER_LOAD_B32, op::GLOBAL_LOAD_LDS_DWORD],
+            1 => [op::BUFFER_LOAD_U8, op::GLOBAL_LOAD_U8, op::GLOBAL_LOAD_LDS_UBYTE],
+            2 => [op::BUFFER_LOAD_U16, op::GLOBAL_LOAD_U16, op::GLOBAL_LOAD_LDS_USHORT],
+            4 => [op::BUFFER_LOAD_B32, op::GLOBAL_LOAD_B32, op::GLOBAL_LOAD_LDS_DWORD],
             12 if self.traits.isa.has(op::GLOBAL_LOAD_LDS_DWORDX3) => {
-                [op::BUFFER_LOAD_B96, op::GLOBAL_LOAD_LDS_DWORDX3]
+                [op::BUFFER_LOAD_B96, op::GLOBAL_LOAD_B96, op::GLOBAL_LOAD_LDS_DWORDX3]
             }
             16 if self.traits.isa.has(op::GLOBAL_LOAD_LDS_DWORDX4) => {
-                [op::BUFFER_LOAD_B128, op::GLOBAL_LOAD_LDS_DWORDX4]
+                [op::BUFFER_LOAD_B128, op::GLOBAL_LOAD_B128, op::GLOBAL_LOAD_LDS_DWORDX4]
             }
             bytes => return unsupported(format_args!("a load to LDS of {bytes} bytes")),
         };
@@ -259,12 +259,9 @@ impl Selector<'_> {
             return unsupported("a load to LDS on this target");
         }
         self.set_m0(self.src(destination));
-        let inst = self.access(ops[usize::from(address.family != Family::Buffer)], &address, &[], [&[], &[]]);
-        inst.mark(Attributes::EFFECT | Attributes::ORDERED).mods.set(if address.family == Family::Buffer {
-            Mod::LDS
-        } else {
-            Mod::empty()
-        });
+        let form = if address.family == Family::Buffer { 0 } else { 1 + usize::from(self.traits.isa.has(ops[2])) };
+        let inst = self.access(ops[form], &address, &[], [&[], &[]]);
+        inst.mark(Attributes::EFFECT | Attributes::ORDERED).mods.set(if form < 2 { Mod::LDS } else { Mod::empty() });
         self.set_policy(policy);
         self.reset_m0();
         Ok(())

@@ -45,12 +45,8 @@ pub fn assign_arguments(signature: &Signature, traits: &IselTraits) -> (Vec<Loca
     (signature.params.iter().map(each).collect(), stack)
 }
 
-fn result_registers(signature: &Signature) -> Selected<impl Iterator<Item = Register> + use<>> {
-    let most = if signature.convention == Convention::Gfx { 136 } else { 32 };
-    if signature.results.len() > most {
-        return unsupported(format_args!("a result of more than {most} dwords"));
-    }
-    Ok((0..signature.results.len() as u16).map(Register::vgpr))
+fn result_registers() -> impl Iterator<Item = Register> {
+    (0..).map(Register::vgpr)
 }
 
 impl Selector<'_> {
@@ -73,8 +69,8 @@ impl Selector<'_> {
     pub(super) fn call(&mut self, value: Value) -> Selected {
         let (inst, args) = (self.body.inst(value), self.body.args(value));
         let signature = &self.body.tables.call_signatures[inst.imm as usize];
-        if signature.convention.is_shader() || self.b.function.convention == Convention::Chain {
-            return unsupported("a call from or to a chain function");
+        if signature.convention.is_shader() {
+            return unsupported("an ordinary call of a chain function");
         }
         let locations = assign_arguments(signature, self.traits).0;
         for ((&location, &arg), param) in locations.iter().zip(&args[1..]).zip(&signature.params) {
@@ -98,7 +94,8 @@ impl Selector<'_> {
                 srcs.push(self.pin(self.src(arg).low(), register));
             }
         }
-        let results: Dwords = result_registers(signature)?
+        let results: Dwords = result_registers()
+            .take(signature.results.len())
             .map(|register| self.b.function.new_temp(Kind::Vgpr).pinned(register))
             .collect();
         self.push_pinned(pseudo::CALL, &results, &srcs).imm((signature.convention == Convention::Gfx).into());
@@ -106,6 +103,31 @@ impl Selector<'_> {
         self.results.insert(value, results.iter().map(|result| result.bare()).collect());
         self.reset_m0();
         Ok(())
+    }
+
+    /// Leaves for good, with the arguments in `s0` and `v8` on.
+    pub(super) fn chain_call(&mut self, value: Value) -> Selected<Src> {
+        if !self.b.function.owns_wave() {
+            return unsupported("a chain call from a function that has a caller");
+        }
+        let args = self.body.args(value);
+        let (scalars, vectors) = args[2..].split_at(self.body.inst(value).imm as usize);
+        let mut srcs = self.address_operand(&self.src(args[0]));
+        let lanes = self.b.sgprs(&self.src(args[1]));
+        srcs.extend(
+            lanes.iter().enumerate().map(|(index, dword)| dword.with_width(if index == 0 { lanes.len() } else { 0 })),
+        );
+        for (register, &arg) in (0..).map(Register::sgpr).zip(scalars).chain((8..).map(Register::vgpr).zip(vectors)) {
+            srcs.push(self.pin(self.src(arg).low(), register));
+        }
+        if let Some(first) = self.b.function.frame.descriptor {
+            srcs.extend((0..4).map(|index| {
+                self.pin(Operand::fixed(Register::sgpr(first + index)), abi::CHAIN_DESCRIPTOR.offset(index))
+            }));
+            self.b.function.frame.hands_on_scratch = true;
+        }
+        self.push_pinned(pseudo::CHAIN_CALL, &[], &srcs);
+        Ok(Src::NONE)
     }
 
     fn pass_on_stack(&mut self, dword: Operand, offset: u32, bytes: u32) {
@@ -147,12 +169,11 @@ impl Selector<'_> {
     }
 
     pub(super) fn leave(&mut self, terminator: Value) -> Selected {
-        let signature = &self.body.tables.signature;
         if self.b.function.owns_wave() {
             return self.leave_shader(terminator);
         }
         let mut srcs = self.address_operand(&self.inputs.return_address.clone());
-        for (register, &result) in result_registers(signature)?.zip(self.body.args(terminator)) {
+        for (register, &result) in result_registers().zip(self.body.args(terminator)) {
             srcs.push(self.pin(self.src(result).low(), register));
         }
         self.push_pinned(pseudo::RETURN, &[], &srcs);

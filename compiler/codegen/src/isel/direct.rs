@@ -19,6 +19,17 @@ struct Arguments {
     mods: Mods,
 }
 
+/// CDNA 3 gives these their number of blocks in their names, and other numbers.
+fn renamed_matrix(op: Opcode) -> Opcode {
+    match op {
+        op::V_MFMA_F32_32X32X1F32 => op::V_MFMA_F32_32X32X1_2B_F32,
+        op::V_MFMA_F32_32X32X4F16 => op::V_MFMA_F32_32X32X4_2B_F16,
+        op::V_MFMA_I32_32X32X4I8 => op::V_MFMA_I32_32X32X4_2B_I8,
+        op::V_MFMA_F32_32X32X4BF16_1K => op::V_MFMA_F32_32X32X4_2B_BF16,
+        other => other,
+    }
+}
+
 pub fn wrong_arguments(name: &str) -> Diagnostic {
     Diagnostic::unsupported(format!("`llvm.amdgcn.{name}` does not take these arguments on this target"))
 }
@@ -39,7 +50,7 @@ impl Selector<'_> {
         let width = if inst.ty.is_void() { 0 } else { inst.ty.dwords() as usize };
         let fits =
             |&op: &Opcode| isa.facts(op).is_some_and(|facts| usize::from(facts.def(0).dwords(isa.wave)) >= width);
-        let named = [call.opcode];
+        let named = [call.opcode, renamed_matrix(call.opcode)];
         let candidates = if row.opcodes.is_empty() { &named[..] } else { row.opcodes };
         let name = if row.opcodes.is_empty() { call.opcode.name()[2..].replace('_', ".") } else { row.name.to_owned() };
         let op = candidates.iter().copied().find(fits);

@@ -99,7 +99,7 @@ impl Selector<'_> {
         let mut flags = Mod::empty();
         flags.set(Mod::A16, is_a16);
         flags.set(Mod::D16, is_d16);
-        flags.set(Mod::LWE, failures & 2 != 0);
+        flags.set(Mod::LWE, failures & 2 != 0 && (has_sampler || isa.generation() < Generation::Gfx12));
         flags.set(Mod::DA, IS_ARRAY[dim] && !has_g16);
         flags.set(
             Mod::UNORM,

@@ -130,9 +130,13 @@ impl Selector<'_> {
                 Class::Exactly(first, _) if self.is_allocatable(first) => {
                     (0..).zip(dwords).map(|(index, dword)| self.pin(dword, first.offset(index))).collect()
                 }
-                Class::Exactly(Register::M0, _) => {
-                    self.set_m0(dwords[0].into());
-                    fixed(Register::M0, 1)
+                Class::Exactly(first, _) => {
+                    let registers = fixed(first, dwords.len());
+                    registers
+                        .iter()
+                        .zip(dwords)
+                        .for_each(|(&to, from)| self.b.set_fixed(amdc_isa::op::S_MOV_B32, to.into(), &[from.into()]));
+                    registers
                 }
                 _ => return Err(unknown(constraint)),
             });

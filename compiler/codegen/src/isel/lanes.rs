@@ -1,7 +1,7 @@
 //! Operations on the wave as a whole: moving data between lanes, barriers and traps.
 
 use amdc_ir::{Op, Value};
-use amdc_isa::{Mod, Opcode, Operand as Register, op};
+use amdc_isa::{Generation, Hwreg, Mod, Opcode, Operand as Register, op};
 use amdc_machine::pseudo::{self, WaitFor};
 use amdc_machine::{Attributes, Kind, Operand};
 
@@ -86,6 +86,17 @@ impl Selector<'_> {
                 self.b.last().mods.op_sel = op_sel;
                 result
             }
+            Permlane64 if !self.body.inst(args[0]).is_divergent() => dword(0).into(),
+            ChainCall => self.chain_call(value)?,
+            ReturnAddress if constant(0) == 0 && !self.b.function.owns_wave() => Src::of(&self.inputs.return_address),
+            ReturnAddress => Src::constant64(0),
+            GetFloatMode => {
+                let size = if self.traits.isa.generation() >= Generation::Gfx9 { 24 } else { 19 };
+                let mode = self.read_register(Hwreg { id: Hwreg::MODE, offset: 0, size });
+                // Rounding, denormals, exception enables and half-precision overflow.
+                self.b.salu(op::S_AND_B32, &[mode, 0x87_f3ff.into()])
+            }
+            ReadCycleCounter => self.cycle_counter(),
             Permlane64 => self.b.valu(op::V_PERMLANE64_B32, &[dword(0).into()]),
             DsSwizzle => self.lds_shuffle(op::DS_SWIZZLE_B32, &[dword(0)], constant(1) & 0xffff),
             DsPermute => self.lds_shuffle(op::DS_PERMUTE_B32, &[dword(0), dword(1)], 0),
@@ -104,6 +115,28 @@ impl Selector<'_> {
                 ));
             }
         })
+    }
+
+    fn read_register(&mut self, register: Hwreg) -> Src {
+        let value = self.b.salu(op::S_GETREG_B32, &[]);
+        self.b.last().imm(register.pack().into()).mark(Attributes::EFFECT | Attributes::BARRIER);
+        value
+    }
+
+    fn cycle_counter(&mut self) -> Src {
+        let [low, high] = [29, 30].map(|id| Hwreg { id, offset: 0, size: 32 });
+        if self.traits.isa.generation() >= Generation::Gfx12 {
+            // If the high half moved on between its two readings, the low half had just wrapped.
+            let [before, low, after] = [high, low, high].map(|half| self.read_register(half));
+            self.b.salu(op::S_CMP_EQ_U32, &[before, after]);
+            return Src::pair(self.b.salu(op::S_CSELECT_B32, &[low, 0.into()]).low(), after.low());
+        }
+        if !self.traits.isa.has(op::S_MEMTIME) {
+            return Src::pair(self.read_register(Hwreg { size: 20, ..low }).low(), Operand::constant(0));
+        }
+        let time = self.b.temps(Kind::Sgpr, 2);
+        self.b.push(op::S_MEMTIME, &[&time], &[]).mark(Attributes::EFFECT | Attributes::BARRIER);
+        Src::of(&time)
     }
 
     fn plain_effect(&mut self, op: Opcode, imm: i32) -> Src {

@@ -53,7 +53,7 @@ impl Selector<'_> {
             && self.traits.isa.generation() >= Generation::Gfx9;
         let frame = &mut self.b.function.frame;
         if self.traits.scratch == Scratch::Buffer && is_chain {
-            frame.descriptor = Some(48);
+            (frame.descriptor, frame.setup.descriptor) = (Some(64), Descriptor::Chained);
         } else if self.traits.scratch == Scratch::Buffer {
             frame.setup.wave_offset = Some(if is_merged { 5 } else { sgprs });
             self.place_descriptor((sgprs + 1).max(9).max(signature.results.len().min(44) as u16));
@@ -73,7 +73,9 @@ impl Selector<'_> {
     /// Keeps the descriptor clear of the inputs, and where callees leave it alone.
     pub(super) fn place_descriptor(&mut self, first_free: u16) {
         let frame = &mut self.b.function.frame;
-        frame.descriptor = Some(if frame.moves_stack_pointer() { 64 } else { first_free.next_multiple_of(4) });
+        let has_chain_call = self.body.insts().iter().any(|inst| inst.op == Op::ChainCall);
+        frame.descriptor =
+            Some(if frame.moves_stack_pointer() || has_chain_call { 64 } else { first_free.next_multiple_of(4) });
     }
 
     /// Whether each parameter has a register.

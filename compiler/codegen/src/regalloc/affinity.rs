@@ -66,7 +66,7 @@ impl Affinities {
             for tuple in Tuples(operands).filter(|tuple| tuple.len() > 1 && tuple[0].kind == kind) {
                 forest.add_tuple(tuple);
             }
-            if matches!(inst.op, pseudo::CALL | pseudo::RETURN | pseudo::END | pseudo::INLINE_ASM)
+            if matches!(inst.op, pseudo::CALL | pseudo::CHAIN_CALL | pseudo::RETURN | pseudo::END | pseudo::INLINE_ASM)
                 || inst.op == amdc_isa::op::V_DIV_FMAS_F32
                 || inst.op == amdc_isa::op::V_DIV_FMAS_F64
             {

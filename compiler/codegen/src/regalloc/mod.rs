@@ -195,6 +195,9 @@ fn allocate_vgprs(
         allocation.spare_vgprs = spares.iter().map(|&spare| spare as u16).collect();
     }
     let top = outcome.used.end().next_multiple_of(file.alignment(whole_wave.max(1)));
+    if !has_calls && top + whole_wave + lanes > 256 {
+        return Err(too_few("VGPRs", most));
+    }
     let special: Vec<u16> =
         if has_calls { special.iter().collect() } else { Vec::from_iter(top..top + whole_wave + lanes) }
             .into_iter()

@@ -57,6 +57,9 @@ impl Assigner<'_> {
         if !srcs.iter().all(|&tuple| self.accept_in_place(tuple)) {
             self.gather_sources(&srcs);
         }
+        if self.step.is_impossible {
+            return;
+        }
         for place in srcs.iter().flat_map(|&(first, width)| first..first + width) {
             if let Some(temp) = self.function.operands[place].temp() {
                 self.next_use[temp] = self.liveness.next_use[place];

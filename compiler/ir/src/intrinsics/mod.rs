@@ -87,6 +87,8 @@ fn exact(name: &str, whole: &str) -> Option<(Op, u64)> {
     let own = match (Op::from_name(stem), dimension, name) {
         (Some(op @ (Op::WorkItemId | Op::WorkgroupId)), Some(dimension), _) => Some((op, dimension as u64)),
         (_, _, "amdgcn.wwm") => Some((Op::StrictWwm, 0)),
+        (_, _, "amdgcn.cs.chain") => Some((Op::ChainCall, leaves_of(whole.split('.').nth(5)?))),
+        (_, _, "amdgcn.unreachable") => Some((Op::WaveBarrier, 0)),
         (_, _, "amdgcn.ps.live") => Some((Op::LiveMask, 0)),
         _ if stem == "amdgcn.wave.reduce" => reduction(last).map(|op| (Op::WaveReduce, op as u64)),
         _ => Op::from_name(name)
@@ -98,6 +100,11 @@ fn exact(name: &str, whole: &str) -> Option<(Op, u64)> {
         let (op, opcode, form) = direct::lookup(name, whole).or_else(|| buffer(name)).or_else(|| image(name, whole))?;
         Some((op, Call { opcode, form, data: Type::VOID }.to_imm()))
     })
+}
+
+/// How many scalars and vectors a mangled type such as `sl_i32v2f32s` is flattened to.
+fn leaves_of(mangled: &str) -> u64 {
+    mangled.as_bytes().windows(2).filter(|pair| b"ifp".contains(&pair[0]) && pair[1].is_ascii_digit()).count() as u64
 }
 
 fn reduction(name: &str) -> Option<AtomicOp> {

@@ -136,6 +136,9 @@ impl Intrinsic {
             "memset" | "memset.inline" => Memory(Op::MemSet),
             "trap" | "ubsantrap" => Trap(Op::Trap),
             "debugtrap" => Trap(Op::DebugTrap),
+            "returnaddress" | "readcyclecounter" | "get.fpmode" => {
+                Op::from_name(stem).map_or(Unknown, |op| Target(op, 0))
+            }
             "stacksave" => StackSave,
             "stackrestore" => StackRestore,
             "expect" | "expect.with.probability" | "ssa.copy" | "arithmetic.fence" | "annotation" => FirstArgument,

@@ -1,10 +1,13 @@
 //! Parameters, calls and returns, as the dwords that the calling conventions pass.
 
-use amdc_ir::{Access, AddressSpace, Convention, Flags, Inst, Op, Param, ParamFlags, Signature, Tables, Type, Value};
+use amdc_ir::{
+    Access, AddressSpace, Convention, Flags, Inst, Op, Param, ParamFlags, Signature, StackSlot, Tables, Type, Value,
+};
 use amdc_target::LegalizeTraits;
 use smallvec::smallvec;
 
 use super::int::Int;
+use super::memory::Place;
 use super::{Lowered, Lowerer, Parts, element_layout};
 
 pub fn legal_tables(body: &amdc_ir::Body, traits: &LegalizeTraits) -> Tables {
@@ -27,16 +30,42 @@ pub fn legal_tables(body: &amdc_ir::Body, traits: &LegalizeTraits) -> Tables {
         };
         params.iter().flat_map(each).collect()
     };
-    let legal = |signature: &Signature| Signature {
-        params: if signature.convention == Convention::Kernel { Vec::new() } else { in_dwords(&signature.params) },
-        results: in_dwords(&signature.results),
-        ..*signature
+    let legal = |signature: &Signature| {
+        let mut legal =
+            Signature { params: in_dwords(&signature.params), results: in_dwords(&signature.results), ..*signature };
+        if signature.convention == Convention::Kernel {
+            legal.params.clear();
+        } else if returns_in_memory(signature, traits) {
+            legal.params.insert(0, Param { ty: Type::S32, ..Param::default() });
+            legal.results.clear();
+        }
+        legal
     };
     Tables {
         signature: legal(&tables.signature),
         call_signatures: tables.call_signatures.iter().map(legal).collect(),
         ..tables
     }
+}
+
+/// Results that do not fit in registers go where a hidden first argument points.
+fn returns_in_memory(signature: &Signature, traits: &LegalizeTraits) -> bool {
+    let dwords: u32 = signature.results.iter().map(|result| register_count(result.ty, traits)).sum();
+    matches!((signature.convention, dwords), (Convention::C, 33..) | (Convention::Gfx, 137..))
+}
+
+/// Where each result lies in that memory, and then its end.
+fn result_offsets(results: &[Param]) -> Vec<u32> {
+    let mut end = 0u32;
+    let each = |result: &Param| {
+        let size = result.ty.bytes().next_power_of_two();
+        let start = end.next_multiple_of(if result.ty.is_vector() { size } else { size.min(8) });
+        end = start + size;
+        start
+    };
+    let mut offsets: Vec<u32> = results.iter().map(each).collect();
+    offsets.push(end);
+    offsets
 }
 
 /// Whether a type is passed as its bits lie in memory. Otherwise each element has registers of its own.
@@ -135,6 +164,7 @@ impl Lowerer<'_> {
     pub(super) fn parameter(&mut self, inst: &Inst) -> Parts {
         let (params, traits) = (&self.body.tables.signature.params, self.c.traits);
         let first: u32 = params[..inst.imm as usize].iter().map(|param| register_count(param.ty, traits)).sum();
+        let first = first + u32::from(returns_in_memory(&self.body.tables.signature, traits));
         let each = |index| {
             let dword = self.c.out.param((first + index) as usize);
             self.c.adopt(dword)
@@ -145,18 +175,73 @@ impl Lowerer<'_> {
 
     pub(super) fn return_values(&mut self, terminator: Value) -> Parts {
         let (args, results) = (self.body.args(terminator), &self.body.tables.signature.results);
-        args.iter().zip(results).flat_map(|(&arg, result)| self.pass(arg, result)).collect()
+        if !returns_in_memory(&self.body.tables.signature, self.c.traits) {
+            return args.iter().zip(results).flat_map(|(&arg, result)| self.pass(arg, result)).collect();
+        }
+        let memory = self.c.out.param(0);
+        self.c.adopt(memory);
+        for ((&arg, result), offset) in args.iter().zip(results).zip(result_offsets(results)) {
+            let parts = self.operand(arg);
+            let (dwords, place) = (self.pack_dwords(&parts, result.ty), self.result_place(memory, offset));
+            self.store_bytes(place, &dwords, result.ty.bytes());
+        }
+        Parts::new()
+    }
+
+    fn result_place(&mut self, memory: Value, offset: u32) -> Place {
+        let access = Access::new(AddressSpace::Private, 4).offset_by(offset);
+        Place { base: memory, offset: offset.into(), access, flags: Flags::INBOUNDS }
+    }
+
+    /// The legal instruction has the callee, the lanes and the arguments' dwords, and counts those for SGPRs.
+    pub(super) fn chain_call(&mut self, value: Value) -> Lowered<Value> {
+        let (body, scalar_count) = (self.body, self.body.inst(value).imm as usize);
+        let &[callee, lanes, ref args @ .., flags] = body.args(value) else {
+            return super::unsupported("this chain call");
+        };
+        if body.constant(flags) != Some(0)
+            || body.ty(callee).bits() != 64
+            || body.ty(lanes).bits() != self.c.traits.wave.lanes()
+        {
+            return super::unsupported("a chain call with flags, or with a mask of another width than the wave,");
+        }
+        let (mut dwords, mut scalar_dwords): (Parts, _) = (smallvec![self.scalar(callee), self.scalar(lanes)], 0);
+        for (position, &arg) in args.iter().enumerate() {
+            dwords.extend(self.pass(arg, &Param { ty: body.ty(arg), ..Param::default() }));
+            scalar_dwords = if position < scalar_count { dwords.len() - 2 } else { scalar_dwords };
+        }
+        if dwords.len() > 248 || scalar_dwords > 44 {
+            return super::unsupported("a chain call with more arguments than there are registers");
+        }
+        Ok(self.effect(Op::ChainCall, Type::VOID, &dwords, scalar_dwords as u64, Flags::empty()))
     }
 
     pub(super) fn call(&mut self, value: Value) -> Lowered {
         let (inst, args) = (self.body.inst(value), self.body.args(value));
         let signature = &self.body.tables.call_signatures[inst.imm as usize];
         let mut dwords: Parts = smallvec![self.scalar(args[0])];
+        let memory = returns_in_memory(signature, self.c.traits).then(|| {
+            let (offsets, slots) = (result_offsets(&signature.results), &mut self.c.out.tables.stack_slots);
+            slots.push(StackSlot { bytes: offsets[signature.results.len()], align: 16 });
+            let number = slots.len() as u64 - 1;
+            let slot = self.c.out.leaf(Op::StackSlot, Type::S32, number);
+            (self.c.adopt(slot), offsets)
+        });
+        dwords.extend(memory.as_ref().map(|&(slot, _)| slot));
         dwords.extend(args[1..].iter().zip(&signature.params).flat_map(|(&arg, param)| self.pass(arg, param)));
         if signature.convention.is_entry() || self.c.ty(dwords[0]) != Type::S64 || dwords.len() > Inst::MAX_ARGS {
             return super::unsupported("a call of an entry point, through a short pointer, or of over 65,534 dwords");
         }
         let call = self.effect(Op::Call, Type::VOID, &dwords, inst.imm, inst.flags);
+        if let Some((slot, offsets)) = memory {
+            let load = |(result, offset): (&Param, u32)| {
+                let place = self.result_place(slot, offset);
+                let dwords = self.load_bytes(place, result.ty.bytes(), false);
+                self.unpack_dwords(&dwords, result.ty)
+            };
+            let results = signature.results.iter().zip(offsets).map(load).collect();
+            return Ok(self.hand_out(value, results));
+        }
         let counts = signature.results.iter().map(|result| register_count(result.ty, self.c.traits));
         let results = self.result_dwords(call, counts.collect());
         let results = results.iter().zip(&signature.results).map(|(dwords, result)| self.receive(dwords, result));

@@ -67,7 +67,9 @@ impl Lowerer<'_> {
                 let args: Parts = args.iter().map(|&arg| self.as_tuple(arg)).collect();
                 self.effect(inst.op, Type::VOID, &args, 0, Flags::empty())
             }
-            Retire | Fence | Trap | DebugTrap | StackSave | StackRestore => self.as_it_is(value),
+            ChainCall => self.chain_call(value)?,
+            ReturnAddress | ReadCycleCounter | GetFloatMode | Retire | Fence | Trap | DebugTrap | StackSave
+            | StackRestore => self.as_it_is(value),
             op if op.name().starts_with("amdgcn.") => self.as_it_is(value),
             _ => return Ok(None),
         };
