@@ -18,8 +18,8 @@ pub enum TargetChoice {
     Named(Target),
     /// A member of a family, which is left out if the triple or the wave size rules it out.
     IfSuitable(Target),
-    /// The oldest processor that the triple allows.
-    Oldest,
+    /// The file's `target-cpu`, or else the oldest processor that its triple allows.
+    Unspecified,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug, Default, Serialize)]
@@ -141,7 +141,7 @@ impl TargetChoice {
         for name in names.iter().map(|name| name.trim()).filter(|name| !name.is_empty()) {
             let expanded = match name.parse() {
                 Ok(target) => vec![Self::Named(target)],
-                Err(_) if name.eq_ignore_ascii_case("generic") => vec![Self::Oldest],
+                Err(_) if name.eq_ignore_ascii_case("generic") => vec![Self::Unspecified],
                 Err(_) => {
                     Target::expand(name).map_err(|error| error.to_string())?.into_iter().map(Self::IfSuitable).collect()
                 }

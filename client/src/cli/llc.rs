@@ -18,7 +18,7 @@ Compile one file, with llc's flags
 
 Usage: amdc llc [FLAGS] [FILE]
 
-  -mcpu=NAME                       The processor [default: gfx700 for HSA, or else gfx600]
+  -mcpu=NAME                       The processor [default: the file's, or else the oldest]
   -mtriple=TRIPLE, -march=amdgcn   Replace the file's triple
   -mattr=+a,-b                     Subtarget features
   -filetype=asm|obj|null           What to write [default: asm]

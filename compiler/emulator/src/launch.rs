@@ -18,6 +18,9 @@ pub struct Launch {
     pub kernel: String,
     pub global_size: [u32; 3],
     pub local_size: [u32; 3],
+    /// Bytes of LDS beyond the kernel's own, for an array without a size.
+    #[serde(default)]
+    pub dynamic_lds: u32,
     #[serde(default)]
     pub args: Vec<Argument>,
 }
@@ -62,7 +65,7 @@ impl Launch {
     pub(crate) fn map(&self, kernel: &KernelMetadata, fixed_lds: u32, memory: &mut Memory) -> Result<u64, Error> {
         // A scalar load may be widened past the last argument, so runtimes pad them.
         let mut kernargs = vec![0; kernel.kernarg_segment_size.next_multiple_of(64) as usize + 64];
-        let mut lds = u64::from(fixed_lds);
+        let mut lds = u64::from(fixed_lds) + u64::from(self.dynamic_lds);
         let mut given = self.args.iter().enumerate();
         for declared in &kernel.args {
             let size = declared.size as usize;

@@ -19,6 +19,7 @@ fn object(target: &str, body: &str, denormals: u8) -> Vec<u8> {
 
 fn launch() -> Launch {
     Launch {
+        dynamic_lds: 0,
         kernel: "k".into(),
         global_size: [64, 1, 1],
         local_size: [64, 1, 1],

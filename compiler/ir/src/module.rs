@@ -28,9 +28,15 @@ pub struct Function {
 pub struct Interface {
     /// From the file's triple, if it has one.
     pub os: Option<Os>,
+    /// The first `target-cpu`, for when the user names no target.
+    pub processor: Option<String>,
     pub code_object_version: Option<u8>,
     pub opencl_version: Option<(u32, u32)>,
     pub printf_formats: Vec<String>,
+    /// What the front end put in PAL's metadata, as MessagePack.
+    pub pal_metadata: Vec<u8>,
+    /// The same in the older form: registers and their values.
+    pub pal_registers: Vec<(u32, u32)>,
     pub symbols: Vec<Symbol>,
 }
 

@@ -54,7 +54,7 @@ pub fn write(program: &Program<'_>) -> Result<String, Diagnostic> {
         line!(out, "\n\t.section {},\"\",@progbits", layout::CONFIG_SECTION);
         config.chunks(2).for_each(|pair| line!(out, "\t.long {:#x}, {:#x}", pair[0], pair[1]));
     }
-    if let Some(bytes) = program.metadata() {
+    if let Some(bytes) = program.metadata()? {
         let directive = if program.resolution.os == Os::Hsa { "amdgpu_metadata" } else { "amdgpu_pal_metadata" };
         let tree = decode_tree(&bytes).map_err(|error| Diagnostic::internal(error.to_string()))?;
         line!(out, "\n\t.{directive}\n{}\t.end_{directive}", to_yaml(&tree));

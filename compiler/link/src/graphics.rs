@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use amdc_ir::{Convention, Os};
-use amdc_object::metadata::{Value, encode_tree};
+use amdc_ir::{Convention, Diagnostic, Os};
+use amdc_object::metadata::{Value, decode_tree, encode_tree};
 
 use crate::{Function, Program};
 
@@ -116,7 +116,7 @@ pub fn mesa_kernel_header(program: &Program<'_>, function: &Function<'_>) -> Vec
     words
 }
 
-pub fn pal_metadata(program: &Program<'_>) -> Vec<u8> {
+pub fn pal_metadata(program: &Program<'_>) -> Result<Vec<u8>, Diagnostic> {
     let map =
         |entries: Vec<(&str, Value)>| Value::Map(entries.into_iter().map(|(key, value)| (key.into(), value)).collect());
     let (mut stages, mut callable, mut registers) = (BTreeMap::new(), Vec::new(), BTreeMap::<u32, u32>::new());
@@ -148,11 +148,49 @@ pub fn pal_metadata(program: &Program<'_>) -> Vec<u8> {
             *registers.entry(register).or_default() |= bit;
         }
     }
-    let registers = registers.into_iter().map(|(address, value)| ((address / 4).into(), value.into()));
+    let mut registers: BTreeMap<u32, u32> =
+        registers.into_iter().map(|(address, value)| (address / 4, value)).collect();
+    program
+        .interface
+        .pal_registers
+        .iter()
+        .for_each(|&(register, value)| *registers.entry(register).or_default() |= value);
+    let registers = registers.into_iter().map(|(register, value)| (register.into(), value.into()));
     let mut pipeline = vec![(".registers", Value::Map(registers.collect()))];
     let stages: Vec<_> = stages.iter().map(|(name, fields)| (name.as_str(), fields.clone())).collect();
     let lists = [(".hardware_stages", stages), (".shader_functions", callable)];
     pipeline
         .extend(lists.into_iter().filter(|(_, entries)| !entries.is_empty()).map(|(key, entries)| (key, map(entries))));
-    encode_tree(map(vec![("amdpal.pipelines", Value::Array(vec![map(pipeline)]))]))
+    let mut tree = map(vec![("amdpal.pipelines", Value::Array(vec![map(pipeline)]))]);
+    if !program.interface.pal_metadata.is_empty() {
+        let given =
+            decode_tree(&program.interface.pal_metadata).map_err(|error| Diagnostic::invalid(error.to_string()))?;
+        if given["amdpal.version"][0].as_u64().is_some_and(|major| major >= 3) {
+            return Err(Diagnostic::unsupported("version 3 of PAL's metadata is not supported"));
+        }
+        merge(&mut tree, given, false);
+    }
+    Ok(encode_tree(tree))
+}
+
+/// Adds what the front end said to what the code says. Both may set bits of one register; elsewhere the code is right.
+fn merge(ours: &mut Value, given: Value, is_register: bool) {
+    match (ours, given) {
+        (Value::Map(entries), Value::Map(given)) => {
+            let own = entries.len();
+            for (key, value) in given {
+                match entries[..own].iter_mut().find(|(known, _)| *known == key) {
+                    Some((_, known)) => merge(known, value, key.is_number()),
+                    None => entries.push((key, value)),
+                }
+            }
+        }
+        (Value::Array(items), Value::Array(given)) => {
+            let mut given = given.into_iter();
+            items.iter_mut().zip(&mut given).for_each(|(item, value)| merge(item, value, false));
+            items.extend(given);
+        }
+        (ours, given) if is_register => *ours = (ours.as_u64().unwrap_or(0) | given.as_u64().unwrap_or(0)).into(),
+        _ => {}
+    }
 }

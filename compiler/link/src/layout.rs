@@ -150,7 +150,7 @@ pub fn object(program: &Program<'_>) -> Result<Object, Diagnostic> {
         let section = placer.object.section_named(CONFIG_SECTION, SectionKind::Unloaded);
         append_words(&mut placer.object[section].data, config);
     }
-    placer.object.notes.extend(program.metadata().map(Note::metadata));
+    placer.object.notes.extend(program.metadata()?.map(Note::metadata));
     Ok(placer.object)
 }
 

@@ -123,11 +123,11 @@ impl<'a> Program<'a> {
     }
 
     /// The MessagePack of the metadata note.
-    fn metadata(&self) -> Option<Vec<u8>> {
+    fn metadata(&self) -> Result<Option<Vec<u8>>, Diagnostic> {
         match self.resolution.os {
-            Os::Hsa => Some(hsa::metadata(self).encode()),
-            Os::Pal => Some(graphics::pal_metadata(self)),
-            Os::Mesa | Os::None => None,
+            Os::Hsa => Ok(Some(hsa::metadata(self).encode())),
+            Os::Pal => graphics::pal_metadata(self).map(Some),
+            Os::Mesa | Os::None => Ok(None),
         }
     }
 }

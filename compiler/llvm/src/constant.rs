@@ -4,7 +4,7 @@ use amdc_ir::{DataRelocation, Flags, Initializer, Op, SymbolId};
 
 use crate::lower::Cast;
 use crate::types::{Kind, TypeId, Types};
-use crate::{Result, invalid, too_large, unsupported};
+use crate::{Result, too_large, unsupported};
 
 /// The most bytes of initialized data in one module.
 const DATA_LIMIT: u64 = 256 << 20;
@@ -184,27 +184,38 @@ fn cannot_evaluate<T>() -> Result<T> {
     unsupported("this constant expression cannot be evaluated when the object is linked")
 }
 
-/// The bits of a `double` in a narrower float type, which must hold its value exactly.
-pub fn narrow_float(double: u64, ty: TypeId) -> Result<u64> {
-    let (exponent_bits, fraction_bits) = match ty {
+/// The bits of a float type's exponent, and of its fraction.
+pub fn float_format(ty: TypeId) -> (u32, u32) {
+    match ty {
         TypeId::HALF => (5, 10),
         TypeId::BFLOAT => (8, 7),
         TypeId::FLOAT => (8, 23),
-        _ => return Ok(double),
-    };
-    let sign = double >> 63 << (exponent_bits + fraction_bits);
-    let (exponent, fraction) = ((double >> 52 & 0x7ff) as i64, double & ((1 << 52) - 1));
-    let all_ones = (1 << exponent_bits) - 1;
-    let (new_exponent, significand, shift) = match exponent - 1023 + all_ones / 2 {
-        _ if exponent == 0x7ff => (all_ones, fraction, 52 - fraction_bits),
-        _ if exponent == 0 => (0, fraction, 63),
-        biased if biased <= 0 => (0, fraction | 1 << 52, (53 - fraction_bits - biased).min(63)),
-        biased => (biased, fraction, 52 - fraction_bits),
-    };
-    if significand & ((1 << shift) - 1) != 0 || (new_exponent >= all_ones && exponent != 0x7ff) {
-        return invalid("the type cannot hold this floating-point constant exactly");
+        _ => (11, 52),
     }
-    Ok(sign | (new_exponent as u64) << fraction_bits | significand >> shift)
+}
+
+/// The bits of a `double` rounded to a float type, and whether that is exact. A NaN keeps the top of its payload.
+pub fn narrow_float(double: u64, ty: TypeId) -> (u64, bool) {
+    let (exponent_bits, fraction_bits) = float_format(ty);
+    if ty == TypeId::DOUBLE {
+        return (double, true);
+    }
+    let (exponent, fraction) = ((double >> 52 & 0x7ff) as i64, double & ((1 << 52) - 1));
+    let (all_ones, dropped) = ((1 << exponent_bits) - 1, 52 - i64::from(fraction_bits));
+    let (new_exponent, significand, shift) = match exponent - 1023 + all_ones / 2 {
+        _ if exponent == 0x7ff => (all_ones, fraction, dropped),
+        _ if exponent == 0 => (0, fraction, 63),
+        biased if biased <= 0 => (0, fraction | 1 << 52, (dropped + 1 - biased).min(63)),
+        biased => (biased, fraction, dropped),
+    };
+    let (truncated, rest) =
+        ((new_exponent as u64) << fraction_bits | significand >> shift, significand & ((1 << shift) - 1));
+    let rounded = truncated + u64::from(rest + (truncated & 1) > 1 << (shift - 1));
+    let magnitude = if exponent == 0x7ff { truncated } else { rounded.min((all_ones as u64) << fraction_bits) };
+    (
+        double >> 63 << (exponent_bits + fraction_bits) | magnitude,
+        rest == 0 && (new_exponent < all_ones || exponent == 0x7ff),
+    )
 }
 
 #[cfg(test)]
@@ -212,17 +223,19 @@ mod tests {
     use super::*;
 
     #[test]
-    fn narrowing_is_exact_or_refused() {
-        let narrow = |value: f64, ty| narrow_float(value.to_bits(), ty).ok();
-        for value in [0.0, -0.0, 1.5, f32::MAX, f32::MIN_POSITIVE, f32::from_bits(1), f32::NEG_INFINITY] {
-            assert_eq!(narrow(value.into(), TypeId::FLOAT), Some(value.to_bits().into()));
+    fn narrowing_rounds_to_nearest_even_and_says_whether_it_was_exact() {
+        let narrow = |value: f64, ty| narrow_float(value.to_bits(), ty);
+        for value in
+            [0.0, -0.0, 1.5, 0.1, 16_777_217.0, 16_777_219.0, 1e-40, 1e-300, 1e39, f32::MAX.into(), f64::NEG_INFINITY]
+        {
+            assert_eq!(
+                narrow(value, TypeId::FLOAT),
+                ((value as f32).to_bits().into(), f64::from(value as f32) == value)
+            );
         }
-        assert_eq!(narrow(65504.0, TypeId::HALF), Some(0x7bff));
-        assert_eq!(narrow(1.0 / 16_777_216.0, TypeId::HALF), Some(1));
-        assert_eq!(narrow(-2.0, TypeId::BFLOAT), Some(0xc000));
-        assert_eq!(
-            [narrow(65536.0, TypeId::HALF), narrow(0.1, TypeId::FLOAT), narrow(1e-300, TypeId::FLOAT)],
-            [None; 3]
-        );
+        assert_eq!(narrow(65504.0, TypeId::HALF), (0x7bff, true));
+        assert_eq!(narrow(65536.0, TypeId::HALF), (0x7c00, false));
+        assert_eq!(narrow(1.0 / 16_777_216.0, TypeId::HALF), (1, true));
+        assert_eq!(narrow(-2.0, TypeId::BFLOAT), (0xc000, true));
     }
 }

@@ -10,7 +10,7 @@ pub type NodeId = u64;
 #[derive(Clone, Debug)]
 pub enum Item {
     Node(NodeId),
-    String(String),
+    String(Vec<u8>),
     /// A constant. Only a scalar keeps its bits.
     Value(TypeId, u64),
     Other,
@@ -61,8 +61,12 @@ impl Item {
         if let Self::Node(node) = self { Some(*node) } else { None }
     }
 
+    pub fn bytes(&self) -> Option<&[u8]> {
+        if let Self::String(bytes) = self { Some(bytes) } else { None }
+    }
+
     pub fn string(&self) -> Option<&str> {
-        if let Self::String(string) = self { Some(string) } else { None }
+        str::from_utf8(self.bytes()?).ok()
     }
 
     pub fn number(&self) -> Option<u32> {
@@ -90,6 +94,12 @@ impl Metadata {
     /// Empty for a node that is no tuple.
     pub fn items(&self, id: NodeId) -> &[Item] {
         self.nodes.get(&id).map_or(&[], Vec::as_slice)
+    }
+
+    /// A short string, or a tuple that starts with one: how intrinsics take modes and the names of registers.
+    pub fn argument_text(&self, item: &Item) -> Option<String> {
+        let text = item.node().map_or(Some(item), |node| self.items(node).first())?.bytes()?;
+        (text.len() < 64).then(|| String::from_utf8_lossy(text).into_owned())
     }
 
     /// The tuples that named metadata lists.

@@ -18,6 +18,7 @@ pub struct Unit {
     pub types: Types,
     pub metadata: Metadata,
     pub os: Option<Os>,
+    pub processor: Option<String>,
     /// By [`SymbolId`], in order of first mention.
     pub globals: Vec<Global>,
     pub functions: Vec<Function>,
@@ -74,6 +75,7 @@ impl Unit {
             types: Types::new(),
             metadata: Metadata::default(),
             os: None,
+            processor: None,
             globals: Vec::new(),
             functions: Vec::new(),
             value_budget: source_bytes + EXPANSION_ALLOWANCE,
@@ -222,13 +224,21 @@ impl Unit {
         }
         let metadata = &self.metadata;
         let version = metadata.named("llvm.module.flags").find_map(|flag| match flag {
-            [_, Item::String(key), value] if key.ends_with("_code_object_version") => value.number(),
+            [_, Item::String(key), value] if key.ends_with(b"_code_object_version") => value.number(),
             _ => None,
         });
         let opencl_version = |items: &[Item]| Some((items.first()?.number()?, items.get(1)?.number()?));
         let printf_format = |items: &[Item]| Some(items.first()?.string()?.to_owned());
+        let pal_pairs = metadata.named("amdgpu.pal.metadata").flat_map(|items| items.as_chunks().0);
         let interface = Interface {
             os: self.os,
+            processor: self.processor,
+            pal_metadata: metadata
+                .named("amdgpu.pal.metadata.msgpack")
+                .find_map(|items| items.first()?.bytes())
+                .unwrap_or_default()
+                .to_vec(),
+            pal_registers: pal_pairs.filter_map(|[register, value]| register.number().zip(value.number())).collect(),
             code_object_version: version.filter(|&version| version > 0).map(|version| (version / 100).min(255) as u8),
             opencl_version: metadata.named("opencl.ocl.version").next().and_then(opencl_version),
             printf_formats: metadata.named("llvm.printf.fmts").filter_map(printf_format).collect(),

@@ -28,7 +28,7 @@ fn wrong_types_are_refused() {
     refused_body("^%b = load i32, i32 %a  ret i32 0", "expected a pointer");
     refused_body("^%b = getelementptr { i32 }, ptr %p, i32 0, i32 %a  ret i32 0", "chosen by a constant");
     refused_body("^%b = call i32 @llvm.smax.i32(i32 %a)  ret i32 0", "do not suit @llvm.smax.i32");
-    refused_body("%b = fadd float ^0.1, 1.0  ret i32 0", "exactly");
+    refused_body("%b = fadd float ^0x3FB999999999999A, 1.0  ret i32 0", "exactly");
     refused_body("^ret i64 0", "expected i32, but the type is i64");
     refused("@g = global [2 x i8] ^[i8 1]", "too few");
 }
@@ -140,4 +140,18 @@ fn mutated_modules_never_panic() {
         }
     }
     assert!((100..2900).contains(&accepted), "{accepted} of 3000 were accepted");
+}
+
+#[test]
+fn floats_are_read_in_every_spelling() {
+    let spellings = [
+        ("-inf", "0xff800000"),
+        ("+qnan", "0x7fc00000"),
+        ("-snan(0x5)", "0xff800005"),
+        ("f0x3FB8AA3B", "0x3fb8aa3b"),
+        ("1.0e-01", "0x3dcccccd"),
+    ];
+    for (text, bits) in spellings {
+        assert!(body(&format!("define float @f() {{ ret float {text} }}")).contains(bits), "{text}");
+    }
 }

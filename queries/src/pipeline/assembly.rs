@@ -16,7 +16,7 @@ pub fn compile(runner: &Runner, job: &Job, source: Item<Bytes>) -> Result<Vec<Op
     if matches!(options.emit, Emit::Stage(_) | Emit::File(Format::Assembly)) || options.entry.is_some() {
         return Err(alone(Diagnostic::unsupported("assembly text can only be made into an object, and whole")));
     }
-    let targets = suitable_targets(job, Os::None, false).map_err(alone)?;
+    let targets = suitable_targets(job, Os::None, None).map_err(alone)?;
     runner.counters.ask(Stage::Link, targets.len());
     let run = |&(_, target): &(usize, Target)| {
         let output = runner.run(Stage::Link, (source.clone(), target, options.wave, options.emit.format()), assemble);

@@ -9,7 +9,7 @@ use std::fmt::Write;
 use amdc_ir::{Diagnostic, Interface, Origin, Os};
 use amdc_machine::Code;
 use amdc_middle::resolve::{Resolution, ResolveOptions, Resolved, resolve};
-use amdc_target::{PROCESSORS, Setting, StageTraits, Target};
+use amdc_target::{PROCESSORS, Processor, Setting, StageTraits, Target};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
@@ -49,7 +49,7 @@ pub fn compile(
     if options.emit == Emit::Bundle && os != Os::Hsa {
         return Err(alone(Diagnostic::unsupported("a bundle holds HSA code objects, and the triple is not amdhsa")));
     }
-    let targets = suitable_targets(job, os, parsed.asks_for_wave32).map_err(alone)?;
+    let targets = suitable_targets(job, os, Some(&parsed)).map_err(alone)?;
     let mut outputs = vec![None; job.targets.len()];
     let mut print_for_all = |stage: Stage, text: String| {
         targets.iter().for_each(|&(choice, target)| {
@@ -82,9 +82,10 @@ pub fn compile(
     Ok(outputs)
 }
 
-fn suitable_targets(job: &Job, os: Os, asks_for_wave32: bool) -> Outcome<Vec<Chosen>> {
+fn suitable_targets(job: &Job, os: Os, parsed: Option<&Parsed>) -> Outcome<Vec<Chosen>> {
     let options = &job.options;
-    let needs_wave32 = options.wave.map_or(asks_for_wave32, |wave| wave.lanes() == 32);
+    let needs_wave32 =
+        options.wave.map_or(parsed.is_some_and(|parsed| parsed.asks_for_wave32), |wave| wave.lanes() == 32);
     let obstacle = |target: Target| match target.processor {
         processor if os == Os::Hsa && !processor.supports_hsa() => Some(format!("{target} cannot run HSA code")),
         processor if needs_wave32 && processor.default_wave().lanes() != 32 => {
@@ -97,9 +98,10 @@ fn suitable_targets(job: &Job, os: Os, asks_for_wave32: bool) -> Outcome<Vec<Cho
     for (position, &choice) in job.targets.iter().enumerate() {
         let mut target = match choice {
             TargetChoice::Named(target) | TargetChoice::IfSuitable(target) => target,
-            TargetChoice::Oldest => {
+            TargetChoice::Unspecified => {
                 let oldest = PROCESSORS.iter().find(|processor| os != Os::Hsa || processor.supports_hsa());
-                Target::new(oldest.unwrap_or(&PROCESSORS[0]))
+                let named = parsed.and_then(|parsed| Processor::by_name(parsed.interface.processor.as_ref()?));
+                Target::new(named.or(oldest).unwrap_or(&PROCESSORS[0]))
             }
         };
         for (setting, wanted) in [(&mut target.xnack, options.xnack), (&mut target.sramecc, options.sramecc)] {

@@ -310,9 +310,8 @@ impl BodyReader<'_, '_> {
         };
         for (index, &ty) in params.iter().enumerate() {
             if ty == TypeId::METADATA {
-                let string =
-                    self.tables.metadata.get(self.absolute(fields.next()?) as usize).and_then(|item| item.string());
-                call.metadata_strings.extend(string.filter(|string| string.len() < 64).map(str::to_owned));
+                let item = self.tables.metadata.get(self.absolute(fields.next()?) as usize);
+                call.metadata_strings.extend(item.and_then(|item| self.lowering.unit.metadata.argument_text(item)));
             } else {
                 call.arguments.push(Argument {
                     operand: self.next_of_type(fields, ty)?,

@@ -245,7 +245,7 @@ impl<'s> Tables<'s> {
         let mut cost = 0;
         let mut item = |id: u64, room: usize| {
             let item = self.metadata.get(id as usize).filter(|_| cost <= room).cloned().unwrap_or(Item::Other);
-            cost += item.string().map_or(0, str::len) / 8;
+            cost += item.bytes().map_or(0, <[u8]>::len) / 8;
             item
         };
         let room = unit.value_budget;
@@ -268,7 +268,7 @@ impl<'s> Tables<'s> {
             let Some(string) = characters.split_off(..lengths.variable(6)? as usize) else {
                 return malformed("a string is out of range");
             };
-            self.metadata.push(Item::String(String::from_utf8_lossy(string).into_owned()));
+            self.metadata.push(Item::String(string.to_vec()));
         }
         Ok(())
     }

@@ -41,6 +41,9 @@ pub enum Intrinsic {
     StackRestore,
     FirstArgument,
     ObjectSize,
+    ReadRegister,
+    /// Only the current call's is known, and a kernel has none.
+    ReturnAddress,
     Zero,
     /// A hint, without any effect on what the code does.
     Ignored,
@@ -143,6 +146,8 @@ impl Intrinsic {
             "stackrestore" => StackRestore,
             "expect" | "expect.with.probability" | "ssa.copy" | "arithmetic.fence" | "annotation" => FirstArgument,
             "launder.invariant.group" | "strip.invariant.group" | "ptr.annotation" => FirstArgument,
+            "read_register" | "read_volatile_register" => ReadRegister,
+            "returnaddress" => ReturnAddress,
             "objectsize" => ObjectSize,
             "is.constant" => Zero,
             "lifetime.start" | "lifetime.end" | "invariant.start" | "invariant.end" | "assume" | "prefetch" => Ignored,
@@ -319,8 +324,24 @@ impl Lowering<'_> {
                 let (ir, unknown) = (self.expect_scalar(ty, Class::Int)?, self.immediate(least)?.wrapping_sub(1));
                 Operand { ty, value: self.builder.constant(ir, unknown) }
             }
+            (ReadRegister, []) => {
+                let shift = match (call.metadata_strings.concat().as_str(), ty) {
+                    ("exec", TypeId::I64) | ("exec_lo", TypeId::I32) => 0,
+                    ("exec_hi", TypeId::I32) => 32,
+                    (register, _) => return unsupported(format!("@{name} cannot read `{register}`")),
+                };
+                let (always, shift) = (self.builder.constant(Type::S1, 1), self.builder.constant(Type::S64, shift));
+                let active = self.builder.op(Op::Ballot, Type::S64, &[always]);
+                let bits = self.builder.op(Op::LShr, Type::S64, &[active, shift]);
+                Operand { ty, value: self.resize(bits, self.ir(ty).bits(), Op::ZExt) }
+            }
+            (ReturnAddress, &[depth])
+                if self.immediate(depth)? > 0 || self.builder.tables.signature.convention.is_entry() =>
+            {
+                Operand { ty, value: self.builder.constant(self.expect_scalar(ty, Class::Pointer)?, 0) }
+            }
             (Zero | Ignored, _) => self.each_leaf(ty, |this, leaf| this.splat_constant(this.ir(leaf), 0))?,
-            (Unknown, _) => return unsupported(format!("the intrinsic @{name} is not supported")),
+            (Unknown | ReturnAddress, _) => return unsupported(format!("the intrinsic @{name} is not supported")),
             _ => return mismatch(name),
         };
         if result.ty == ty { Ok(result) } else { mismatch(name) }

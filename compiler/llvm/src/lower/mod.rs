@@ -77,6 +77,7 @@ impl<'u> Lowering<'u> {
         let (signature, arguments) = kernel::signature(unit, header)?;
         let is_kernel = header.convention == Convention::Kernel;
         let info = is_kernel.then(|| kernel::kernel_info(unit, header, &attributes, arguments)).transpose()?;
+        unit.processor = unit.processor.take().or_else(|| header.attributes.get("target-cpu").map(str::to_owned));
         let number = unit.functions.len() as u32;
         if let Some(Definition::Function { index, kernel, .. }) = unit.definition_mut(header.symbol) {
             (*index, *kernel) = (Some(number), info.map(Box::new));

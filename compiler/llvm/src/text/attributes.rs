@@ -89,6 +89,27 @@ impl Syntax<'_, '_> {
         Ok(true)
     }
 
+    /// `(MODE, float: MODE)`, the newer spelling of two string attributes. A mode is `OUTPUT` or `OUTPUT|INPUT`.
+    fn denormal_modes(&mut self, attributes: &mut FunctionAttributes) -> Result<()> {
+        self.cursor.expect(b'(')?;
+        self.list(b')', |this| {
+            let is_single = this.cursor.eat_word(b"float") && this.cursor.eat(b':');
+            let mode = ["ieee", "preserve-sign", "positive-zero", "dynamic"]
+                .into_iter()
+                .find(|mode| mode.replace('-', "").as_bytes() == this.cursor.peek_word());
+            let Some(mode) = mode else { return this.cursor.expected("a denormal mode") };
+            attributes.strings.push((
+                if is_single { "denormal-fp-math-f32" } else { "denormal-fp-math" }.to_owned(),
+                mode.to_owned(),
+            ));
+            this.cursor.word();
+            if this.cursor.eat(b'|') {
+                this.cursor.word();
+            }
+            Ok(())
+        })
+    }
+
     fn string_attribute(&mut self) -> Result<(String, String)> {
         Ok((self.cursor.text()?, if self.cursor.eat(b'=') { self.cursor.text()? } else { String::new() }))
     }
@@ -123,8 +144,7 @@ impl Syntax<'_, '_> {
                     }
                     attributes.add(word);
                     if word == b"denormal_fpenv" {
-                        return unsupported("denormal_fpenv is not supported; use \"denormal-fp-math\"")
-                            .or_at(start.position);
+                        self.denormal_modes(attributes)?;
                     }
                     self.cursor.skip_arguments()?;
                     if in_group && self.cursor.eat(b'=') {

@@ -4,7 +4,7 @@ use amdc_ir::{Flags, Op};
 
 use super::cursor::{Cursor, lossy};
 use super::syntax::Syntax;
-use crate::constant::{Constant, Form, narrow_float};
+use crate::constant::{Constant, Form, float_format, narrow_float};
 use crate::lower::Cast;
 use crate::types::{Class, Kind, TypeId};
 use crate::{Locate, Result, invalid, unsupported};
@@ -125,6 +125,7 @@ impl Cursor<'_> {
         Ok(Form::of_words(words, bits))
     }
 
+    /// Hexadecimal must be exact, and decimal is rounded to the type.
     pub fn float(&mut self, ty: TypeId) -> Result<u64> {
         let start = *self;
         let is_part = |byte: &&u8| byte.is_ascii_alphanumeric() || matches!(byte, b'.' | b'+' | b'-');
@@ -132,18 +133,32 @@ impl Cursor<'_> {
         self.advance(token.len());
         let text = str::from_utf8(token).unwrap_or_default();
         let hex = |prefix: usize| u64::from_str_radix(&text[prefix..], 16).ok();
-        let double = match (token, ty) {
-            ([b'0', b'x', b'H', ..], TypeId::HALF) | ([b'0', b'x', b'R', ..], TypeId::BFLOAT) => {
-                return hex(3).filter(|&bits| bits <= 0xffff).map_or_else(|| start.expected("a 16-bit constant"), Ok);
+        let (exponent_bits, fraction_bits) = float_format(ty);
+        let fits = |bits: &u64| bits.unbounded_shr(1 + exponent_bits + fraction_bits) == 0;
+        let bits = match (token, ty) {
+            ([b'0', b'x', b'H', ..], TypeId::HALF)
+            | ([b'0', b'x', b'R', ..], TypeId::BFLOAT)
+            | ([b'f', b'0', b'x', ..], _) => hex(3).filter(fits),
+            ([b'0', b'x', ..], _) => match hex(2).map(|double| narrow_float(double, ty)) {
+                Some((_, false)) => return invalid("the type cannot hold this constant exactly").or_at(start.position),
+                narrowed => narrowed.map(|(bits, _)| bits),
+            },
+            ([sign @ (b'+' | b'-'), name @ ..], _) if matches!(name, b"inf" | b"qnan" | b"nan" | b"snan") => {
+                let (quiet, mut payload) = (1 << (fraction_bits - 1), Some(0));
+                if self.eat(b'(') {
+                    payload =
+                        self.word().strip_prefix(b"0x").and_then(|digits| u64::from_str_radix(&lossy(digits), 16).ok());
+                    self.expect(b')')?;
+                }
+                let top = u64::from(*sign == b'-') << exponent_bits | ((1 << exponent_bits) - 1);
+                let kind = if matches!(name, b"qnan" | b"nan") { quiet } else { 0 };
+                payload.filter(|&payload| payload < quiet).map(|payload| top << fraction_bits | kind | payload)
             }
-            ([b'0', b'x', ..], _) => hex(2),
-            _ if text.contains('.') => text.parse().ok().map(f64::to_bits),
-            _ => None,
+            _ if !text.contains('.') => None,
+            (_, TypeId::FLOAT) => text.parse().ok().map(|single: f32| single.to_bits().into()),
+            _ => text.parse().ok().map(|double: f64| narrow_float(double.to_bits(), ty).0),
         };
-        double.map_or_else(
-            || start.expected("a floating-point constant"),
-            |bits| narrow_float(bits, ty).or_at(start.position),
-        )
+        bits.map_or_else(|| start.expected("a floating-point constant"), Ok)
     }
 }
 
@@ -173,6 +188,9 @@ impl Syntax<'_, '_> {
             }
             (b'u' | b's', Class::Int) if start.peek_at(1) == b'0' => return self.cursor.long_integer(ir.bits()),
             (b'0'..=b'9' | b'-' | b'+', Class::Float | Class::Bfloat) => return self.cursor.float(ty).map(Form::Bits),
+            (b'f', Class::Float | Class::Bfloat) if start.peek_at(1) == b'0' => {
+                return self.cursor.float(ty).map(Form::Bits);
+            }
             (b'@', Class::Pointer) => {
                 return self.cursor.sigil_name().map(|name| Form::Symbol(self.symbol(name, start.position)));
             }

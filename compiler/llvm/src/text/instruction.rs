@@ -8,7 +8,6 @@ use super::constants::{cast_named, integer_op_named};
 use super::cursor::lossy;
 use crate::attributes::FunctionAttributes;
 use crate::lower::{Argument, Atomicity, Call, Callee, Intrinsic, MemoryOperation, Operand};
-use crate::metadata::Item;
 use crate::types::{Kind, TypeId};
 use crate::{Locate, Result, invalid, unsupported};
 
@@ -334,8 +333,9 @@ impl<'s> BodyParser<'_, 's> {
             if ty != TypeId::METADATA {
                 let attributes = self.syntax().parameter_attributes()?;
                 call.arguments.push(Argument { operand: self.operand(ty)?, attributes });
-            } else if let Item::String(text) = self.syntax().metadata_item(0)? {
-                call.metadata_strings.push(text);
+            } else {
+                let item = self.syntax().metadata_item(0)?;
+                call.metadata_strings.extend(self.lowering.unit.metadata.argument_text(&item));
             }
             has_more = self.cursor.eat(b',');
         }

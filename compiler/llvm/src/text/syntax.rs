@@ -234,7 +234,7 @@ impl<'s> Syntax<'_, 's> {
         }
         if self.cursor.peek_at(1) == b'"' {
             self.cursor.position += 1;
-            return self.cursor.text().map(Item::String);
+            return self.cursor.string().map(|bytes| Item::String(bytes.into_owned()));
         }
         self.node_reference(depth).map(Item::Node)
     }
