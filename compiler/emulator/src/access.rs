@@ -1,12 +1,13 @@
 //! Loads, stores and atomics, in every address space.
 
-use amdc_isa::{Facts, Flags, Format, Generation, Inst, Mod, Operand, Unit, op};
+use amdc_isa::{Facts, Flags, Format, Generation, Inst, InstructionSet, Mod, Operand, Unit, op};
 
 use crate::float::{Mode, fma};
 use crate::memory::{Memory, PRIVATE_APERTURE, SHARED_APERTURE, garbage};
 use crate::name::{Name, Number};
 use crate::program::Decoded;
 use crate::wave::{Wave, lanes_of};
+use crate::world::{Space, World};
 use crate::{Step, unsupported};
 
 pub(crate) const SCRATCH_ADDRESS: u64 = 0x30_0000_0000;
@@ -17,6 +18,8 @@ pub(crate) struct Spaces {
     pub lds: Vec<u8>,
     /// Set by every access to LDS.
     pub has_reached_lds: bool,
+    /// What lies beyond them, in a seeded run.
+    pub world: Option<World>,
 }
 
 /// What a memory instruction does at each lane's address.
@@ -67,13 +70,10 @@ impl Access {
                 .map(|count| Number::Unsigned(32 * count.trim_start_matches('x').parse().unwrap_or(1)))
         };
         let number = name.split('_').rev().find_map(|word| Number::parse(word).or(dwords(word)));
-        let is_plain = !["format", "lds", "tr", "src2", "block", "gs", "bvh"].into_iter().any(has)
-            && !name.starts_with("s_scratch");
+        let is_plain =
+            !["lds", "tr", "src2", "block", "gs", "bvh"].into_iter().any(has) && !name.starts_with("s_scratch");
         let kind = match () {
-            () if matches!(facts.unit(), Unit::Image | Unit::Export | Unit::Ldsdir)
-                || inst.mods.has(Mod::GDS | Mod::LDS | Mod::TFE)
-                || !is_plain =>
-            {
+            () if inst.mods.has(Mod::GDS | Mod::LDS | Mod::TFE) || !is_plain => {
                 return unsupported();
             }
             () if name.contains("permute") || has("swizzle") => Kind::Permute,
@@ -84,6 +84,13 @@ impl Access {
             () if facts.is(Flags::ATOMIC) => return unsupported(),
             () => Kind::Nothing,
         };
+        // A format's conversion is not modelled: each channel is stored as it stands. See `Spaces::execute`.
+        let channels =
+            name.rsplit_once("format_").map(|(_, channels)| channels.trim_start_matches("d16_").len() as u32);
+        if let Some(channels) = channels {
+            let half = (has("d16") && channels == 1).then_some(if has("hi") { 16 } else { 0 });
+            return Ok(Self { kind, number: Number::Unsigned(channels * if has("d16") { 16 } else { 32 }), half });
+        }
         let number = match number {
             _ if has("pk") => Number::Unsigned(32),
             None if has("x2") => Number::Float(64),
@@ -151,6 +158,10 @@ fn update(inst: &Inst) -> Step<Update> {
 }
 
 impl Spaces {
+    pub fn new(memory: Memory, lds_bytes: usize) -> Self {
+        Self { memory, lds: vec![0; lds_bytes], has_reached_lds: false, world: None }
+    }
+
     pub fn execute(&mut self, decoded: &Decoded, access: Access, wave: &mut Wave) -> Step {
         let inst = &decoded.inst;
         match access.kind {
@@ -160,6 +171,12 @@ impl Spaces {
                 return Ok(());
             }
             Kind::Permute => return permute(inst, wave),
+            _ if decoded.facts.unit() == Unit::Buffer
+                && inst.op.name().contains("format")
+                && (self.world.is_none() || wave.isa.set == InstructionSet::Gfx801 && decoded.facts.is(Flags::D16)) =>
+            {
+                return unsupported();
+            }
             _ if decoded.facts.unit() == Unit::Smem => return self.scalar(decoded, access, wave),
             _ => {}
         }
@@ -185,7 +202,7 @@ impl Spaces {
                     let address = if unit == Unit::Flat {
                         flat_address(decoded, wave, lane)?
                     } else {
-                        buffer_address(decoded, wave, lane)
+                        buffer_address(decoded, wave, lane, self.world.is_some())
                     };
                     (address, if has_second { inst.srcs[1].offset(dwords) } else { Operand::NONE })
                 }
@@ -234,6 +251,17 @@ impl Spaces {
     }
 
     fn transfer(&mut self, address: Address, bytes: &mut [u8], is_write: bool) -> Step {
+        if let Some(world) = &mut self.world {
+            match address {
+                Address::Global(address) if self.memory.rest(address).len() < bytes.len() => {
+                    return world.transfer(Space::Global, address, bytes, is_write);
+                }
+                Address::Lds(address) if address as usize + bytes.len() > self.lds.len() => {
+                    return world.transfer(Space::Lds, address.into(), bytes, is_write);
+                }
+                _ => {}
+            }
+        }
         let place = match address {
             Address::Global(address) => self.memory.bytes(address, bytes.len(), is_write)?,
             Address::Lds(address) => {
@@ -272,6 +300,14 @@ impl Spaces {
                 (0..size as u16 / 4).flat_map(|index| wave.scalar(inst.srcs[2].offset(index)).to_le_bytes()).collect();
             return self.transfer(Address::Global(address), &mut bytes, true);
         }
+        if self.world.is_some() && self.memory.rest(address).is_empty() {
+            let address =
+                buffer.map_or(address, |buffer| (buffer.base + u64::from(offset as u32)) & !(size.min(4) as u64 - 1));
+            let mut bytes = [0; 64];
+            self.transfer(Address::Global(address), &mut bytes[..size], false)?;
+            set_scalars(inst, access, &bytes, wave);
+            return Ok(());
+        }
         let in_range = buffer.map_or(size, |buffer| {
             (buffer.records * buffer.stride.max(1)).saturating_sub(offset as u64).min(size as u64) as usize
         });
@@ -282,15 +318,20 @@ impl Spaces {
         let mut bytes = [0; 64];
         bytes[..count].copy_from_slice(self.memory.bytes(address, count, false)?);
         bytes[count..in_range].fill(garbage(0) as u8);
-        for (index, dword) in (0..).zip(&bytes.as_chunks().0[..size.div_ceil(4)]) {
-            let dword = u32::from_le_bytes(*dword).into();
-            wave.set_scalar(
-                inst.defs[0].offset(index),
-                1,
-                if size < 4 { access.number.integer(dword) as u64 } else { dword },
-            );
-        }
+        set_scalars(inst, access, &bytes, wave);
         Ok(())
+    }
+}
+
+fn set_scalars(inst: &Inst, access: Access, bytes: &[u8], wave: &mut Wave) {
+    let size = access.number.bits() as usize / 8;
+    for (index, dword) in (0..).zip(&bytes.as_chunks().0[..size.div_ceil(4)]) {
+        let dword = u32::from_le_bytes(*dword).into();
+        wave.set_scalar(
+            inst.defs[0].offset(index),
+            1,
+            if size < 4 { access.number.integer(dword) as u64 } else { dword },
+        );
     }
 }
 
@@ -371,7 +412,7 @@ impl Resource {
     }
 }
 
-fn buffer_address(decoded: &Decoded, wave: &Wave, lane: usize) -> Address {
+fn buffer_address(decoded: &Decoded, wave: &Wave, lane: usize, is_seeded: bool) -> Address {
     let (inst, mods) = (&decoded.inst, &decoded.inst.mods);
     let resource = Resource::read(wave, inst.srcs[2]);
     let base = resource.base + decoded.uniform(wave, 3);
@@ -383,6 +424,12 @@ fn buffer_address(decoded: &Decoded, wave: &Wave, lane: usize) -> Address {
     let index = u64::from(vgpr(Mod::IDXEN, false)) + if resource.adds_lane { lane as u64 } else { 0 };
     let offset = u64::from(vgpr(Mod::OFFEN, mods.has(Mod::IDXEN)).wrapping_add(mods.imm as u32));
     match resource.interleaving {
+        // A made-up descriptor has no range, so that it does not matter how a compiler splits an offset.
+        _ if is_seeded && resource.base >> 32 != SCRATCH_ADDRESS >> 32 => {
+            let stride = if mods.has(Mod::IDXEN) { resource.stride } else { 0 };
+            let index = u64::from(vgpr(Mod::IDXEN, false));
+            Address::Global(resource.base + index * stride + u64::from((offset + base - resource.base) as u32))
+        }
         Some(count) => Address::Interleaved {
             base: base + index / count * resource.stride * count + 4 * (index % count),
             offset,

@@ -1,45 +1,37 @@
 //! Starts a launch's waves as hardware does, and runs its work-groups one after another.
 
-use std::fmt::Write;
-
-use amdc_isa::{Counter, Generation, Isa, Operand};
+use amdc_isa::{Generation, Isa, Operand};
 use amdc_object::{DescriptorLayout, ElfFile, KernelDescriptor};
 use amdc_target::{Processor, Target};
 
 use crate::access::{SCRATCH_ADDRESS, Spaces};
 use crate::float::Mode;
 use crate::launch::{KERNARG_ADDRESS, PACKET_ADDRESS, QUEUE_ADDRESS};
+use crate::machine::Machine;
 use crate::memory::{Memory, buffer_address, garbage_bytes};
-use crate::program::{Action, Decoded, IMAGE_ADDRESS, Program, RegisterLimits};
-use crate::wave::{State, Wave};
-use crate::{Argument, Error, Fault, Launch, Options, Outcome, Step, Trace, scalar, vector};
+use crate::program::{IMAGE_ADDRESS, Program, RegisterLimits};
+use crate::wave::Wave;
+use crate::{Argument, Error, Launch, Options, Outcome};
 
 /// The distance between the scratch memories of a work-group's waves.
 const SCRATCH_STRIDE: u64 = 1 << 26;
 /// The bytes of stack that a lane gets beyond its fixed size, when the kernel's is dynamic.
 const DYNAMIC_STACK_BYTES: u32 = 16 << 10;
 const MAX_PRIVATE_BYTES: u32 = 256 << 10;
-/// A wave runs this long before the next has a turn: long enough to expose a missing barrier, and finite so that one
-/// wave can spin on another's store.
-const TURN: u32 = 20_000;
 
 pub(crate) struct Dispatch<'a, 'o> {
     launch: &'a Launch,
-    options: Options<'o>,
+    pub machine: Machine<'o>,
     processor: &'static Processor,
     isa: Isa,
     descriptor: KernelDescriptor,
     entry: u64,
     private_bytes: u32,
-    program: Program,
-    spaces: Spaces,
     waves_started: u64,
-    instructions: u64,
 }
 
 impl<'a, 'o> Dispatch<'a, 'o> {
-    pub fn new(object: &[u8], launch: &'a Launch, options: Options<'o>) -> Result<Self, Error> {
-        let file = ElfFile::parse(object)?;
+    pub fn new(file: &ElfFile, launch: &'a Launch, options: Options<'o>) -> Result<Self, Error> {
         let target = Target::from_elf_flags(file.object.header.flags)?;
         let kernels = file.hsa_metadata()?.kernels;
         let missing = || {
@@ -61,7 +53,7 @@ impl<'a, 'o> Dispatch<'a, 'o> {
         let limits = RegisterLimits { sgprs: descriptor.scalar_registers(layout), vgprs, agprs };
 
         let mut memory = Memory::default();
-        let program = Program::load(&file, isa, limits, &mut memory)?;
+        let program = Program::load(file, isa, limits, &mut memory)?;
         let lds = launch.map(metadata, descriptor.group_segment_fixed_size, &mut memory)?;
         if lds > processor.lds_bytes().into() || descriptor.private_segment_fixed_size > MAX_PRIVATE_BYTES {
             let (private, limit) = (descriptor.private_segment_fixed_size, processor.lds_bytes());
@@ -79,34 +71,24 @@ impl<'a, 'o> Dispatch<'a, 'o> {
             }
         }
         let entry = IMAGE_ADDRESS.wrapping_add(kernel.descriptor_address).wrapping_add_signed(descriptor.entry_offset);
-        let spaces = Spaces { memory, lds: vec![0; lds as usize], has_reached_lds: false };
-        Ok(Self {
-            launch,
-            options,
-            processor,
-            isa,
-            descriptor,
-            entry,
-            private_bytes,
-            program,
-            spaces,
-            waves_started: 0,
-            instructions: 0,
-        })
+        let machine =
+            Machine { options, program, spaces: Spaces::new(memory, lds as usize), instructions: 0, exits: Vec::new() };
+        Ok(Self { launch, machine, processor, isa, descriptor, entry, private_bytes, waves_started: 0 })
     }
 
-    pub fn run(mut self) -> Result<Outcome, Error> {
+    pub fn run(&mut self) -> Result<Outcome, Error> {
         let [x, y, z] =
             std::array::from_fn(|axis| self.launch.global_size[axis].div_ceil(self.launch.local_size[axis]));
-        let fresh_lds = garbage_bytes(self.spaces.lds.len());
+        let fresh_lds = garbage_bytes(self.machine.spaces.lds.len());
         for group in (0..z).flat_map(|z| (0..y).flat_map(move |y| (0..x).map(move |x| [x, y, z]))) {
-            self.spaces.lds.copy_from_slice(&fresh_lds);
+            self.machine.spaces.lds.copy_from_slice(&fresh_lds);
             self.run_group(group)?;
         }
         let buffers = self.launch.args.iter().enumerate().filter(|(_, arg)| matches!(arg, Argument::Buffer(_)));
-        let buffers =
-            buffers.map(|(index, _)| (index, self.spaces.memory.rest(buffer_address(index)).to_vec())).collect();
-        Ok(Outcome { buffers, instructions: self.instructions })
+        let buffers = buffers
+            .map(|(index, _)| (index, self.machine.spaces.memory.rest(buffer_address(index)).to_vec()))
+            .collect();
+        Ok(Outcome { buffers, instructions: self.machine.instructions })
     }
 
     fn run_group(&mut self, group: [u32; 3]) -> Result<(), Error> {
@@ -115,82 +97,7 @@ impl<'a, 'o> Dispatch<'a, 'o> {
             std::array::from_fn(|axis| local_size[axis].min(global_size[axis] - group[axis] * local_size[axis]));
         let count = size.iter().product::<u32>().div_ceil(self.isa.wave.lanes());
         let mut waves: Vec<_> = (0..count).map(|index| self.start_wave(group, size, index, count)).collect();
-        while let Some(reached) = waves.iter().map(|wave| wave.barriers).min() {
-            let mut is_stuck = true;
-            for wave in &mut waves {
-                if wave.state == State::AtBarrier && wave.barriers <= reached {
-                    wave.state = State::Running;
-                }
-                is_stuck &= wave.state != State::Running;
-                for _ in 0..TURN {
-                    if wave.state != State::Running {
-                        break;
-                    }
-                    let pc = wave.pc;
-                    self.step(wave).map_err(|cause| self.fault(wave, pc, cause))?;
-                }
-            }
-            if is_stuck {
-                return Err(self.fault(&waves[0], waves[0].pc, "the barrier can never open".into()));
-            }
-            waves.retain(|wave| wave.state != State::Ended);
-        }
-        Ok(())
-    }
-
-    fn fault(&self, wave: &Wave, pc: u64, cause: String) -> Error {
-        let (function, offset) = self.program.locate(pc);
-        Error::Fault(Box::new(Fault {
-            function: function.into(),
-            offset,
-            instruction: self.program.text(pc),
-            wave: wave.number,
-            cause,
-        }))
-    }
-
-    fn step(&mut self, wave: &mut Wave) -> Step {
-        self.instructions += 1;
-        if self.instructions > self.options.step_limit {
-            return Err(format!("the launch has not ended after {} instructions", self.options.step_limit));
-        }
-        let (pc, decoded) = (wave.pc, self.program.fetch(wave)?);
-        if let Some(awaited) = decoded.awaited {
-            wave.waits.wait(awaited);
-        }
-        let is_in_order = decoded.inst.finishes_in_order(self.isa, decoded.facts);
-        let behind = if is_in_order { decoded.counters } else { &[] };
-        for (registers, behind, verb) in [(&decoded.reads, &[][..], "read"), (&decoded.writes, behind, "written")] {
-            if let Some((register, counter)) =
-                registers.iter().find_map(|register| Some((register, wave.waits.missing(*register, behind)?)))
-            {
-                let (register, counter) = (register.name(), counter.name(self.isa.generation()));
-                return Err(format!("{register} is {verb} before its load was waited for with {counter}"));
-            }
-        }
-        wave.pc += decoded.length;
-        match &decoded.action {
-            Action::Scalar => scalar::execute(&decoded, wave, self.instructions)?,
-            Action::Vector(operation) => vector::execute(&decoded, operation, wave)?,
-            Action::Dual(halves) => vector::execute_dual(halves, wave)?,
-            Action::Memory(access) => self.spaces.execute(&decoded, *access, wave)?,
-        }
-        let has_reached_lds = std::mem::take(&mut self.spaces.has_reached_lds);
-        if has_reached_lds && decoded.counters == [Counter::Load] {
-            // Before GFX9, only the address shows that a flat access needs both waits.
-            wave.waits.issue(&[Counter::Load, Counter::Lds], false, &decoded.writes);
-        } else if !decoded.counters.is_empty() {
-            wave.waits.issue(decoded.counters, is_in_order, &decoded.writes);
-        }
-        if let Some(Trace { receiver, .. }) = self.options.trace.as_mut().filter(|trace| trace.wave == wave.number) {
-            let (function, offset) = self.program.locate(pc);
-            receiver(&format!(
-                "{function}+{offset:#06x}  {:<56}{}",
-                self.program.text(pc),
-                written_values(&decoded, wave)
-            ));
-        }
-        Ok(())
+        self.machine.run(&mut waves)
     }
 
     fn start_wave(&mut self, group: [u32; 3], size: [u32; 3], index: u32, count: u32) -> Wave {
@@ -243,13 +150,18 @@ impl<'a, 'o> Dispatch<'a, 'o> {
     fn initial_sgprs(&mut self, group: [u32; 3], index: u32, count: u32) -> Vec<Option<u32>> {
         let descriptor = &self.descriptor;
         let pair = |value: u64| [value as u32, (value >> 32) as u32];
-        // Swizzled, with each lane's number as its index, and as many indices side by side as there are lanes.
-        let [low, high] = pair(SCRATCH_ADDRESS);
-        let resource = [low, high | 1 << 31, u32::MAX, 1 << 23 | (self.isa.wave.lanes().ilog2() - 3) << 21 | 1 << 19];
+        let ([low, high], resource) = (pair(SCRATCH_ADDRESS), scratch_resource(self.isa));
         let flat_scratch =
             if self.isa.generation() >= Generation::Gfx9 { [low, high] } else { [0, self.private_bytes] };
-        let preloaded =
-            self.spaces.memory.rest(KERNARG_ADDRESS).as_chunks().0.iter().map(|bytes| u32::from_le_bytes(*bytes));
+        let preloaded = self
+            .machine
+            .spaces
+            .memory
+            .rest(KERNARG_ADDRESS)
+            .as_chunks()
+            .0
+            .iter()
+            .map(|bytes| u32::from_le_bytes(*bytes));
         let preloaded: Vec<_> = preloaded
             .skip(descriptor.kernarg_preload_offset as usize)
             .take(descriptor.kernarg_preload_length as usize)
@@ -282,29 +194,8 @@ impl<'a, 'o> Dispatch<'a, 'o> {
     }
 }
 
-/// For a trace: the registers that an instruction wrote, in hexadecimal, with `_` for an inactive lane.
-fn written_values(decoded: &Decoded, wave: &Wave) -> String {
-    let mut text = String::new();
-    for register in &decoded.writes {
-        let values = if register.is_vector() {
-            let value = |lane: usize| {
-                if wave.exec() >> lane & 1 != 0 { format!("{:x}", wave.vector(*register)[lane]) } else { "_".into() }
-            };
-            let lanes: Vec<_> = (0..wave.lanes()).map(value).collect();
-            let runs = lanes
-                .chunk_by(|a, b| a == b)
-                .map(|run| if run.len() > 1 { format!("{}*{}", run[0], run.len()) } else { run[0].clone() });
-            format!("[{}]", runs.collect::<Vec<_>>().join(" "))
-        } else {
-            format!("{:x}", wave.scalar(*register))
-        };
-        let _ = write!(text, " {}={values}", register.name());
-    }
-    if decoded.facts.is(amdc_isa::Flags::WRITES_EXEC) {
-        let _ = write!(text, " exec={:x}", wave.exec());
-    }
-    if decoded.facts.is(amdc_isa::Flags::WRITES_SCC) {
-        let _ = write!(text, " scc={}", u8::from(wave.scc));
-    }
-    text
+/// Swizzled, with each lane's number as its index, and as many indices side by side as there are lanes.
+pub(crate) fn scratch_resource(isa: Isa) -> [u32; 4] {
+    let index_stride = isa.wave.lanes().ilog2() - 3;
+    [SCRATCH_ADDRESS as u32, (SCRATCH_ADDRESS >> 32) as u32 | 1 << 31, u32::MAX, 1 << 23 | index_stride << 21 | 1 << 19]
 }

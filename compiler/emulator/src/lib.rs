@@ -7,14 +7,18 @@
 mod access;
 mod dispatch;
 mod float;
+mod graphics;
 mod launch;
+mod machine;
 mod memory;
 mod name;
 mod program;
 mod scalar;
+pub mod seeded;
 mod vector;
 mod waits;
 mod wave;
+mod world;
 
 use std::collections::BTreeMap;
 
@@ -78,7 +82,7 @@ impl Default for Options<'_> {
 
 /// Runs one kernel of a linked code object to its end.
 pub fn run(object: &[u8], launch: &Launch, options: Options<'_>) -> Result<Outcome, Error> {
-    dispatch::Dispatch::new(object, launch, options)?.run()
+    dispatch::Dispatch::new(&amdc_object::ElfFile::parse(object)?, launch, options)?.run()
 }
 
 fn unsupported<T>() -> Step<T> {

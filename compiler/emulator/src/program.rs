@@ -50,6 +50,8 @@ pub(crate) enum Action {
     Vector(Operation),
     Dual(Box<[Decoded; 2]>),
     Memory(Access),
+    /// Interpolation, images and exports.
+    Graphics,
 }
 
 impl Program {
@@ -173,6 +175,8 @@ impl Decoded {
                 Action::Dual(Box::new([x?, y?]))
             }
             Unit::Salu => Action::Scalar,
+            Unit::Image | Unit::Export | Unit::Ldsdir => Action::Graphics,
+            Unit::Valu if inst.op.name().starts_with("v_interp") => Action::Graphics,
             Unit::Valu => Action::Vector(Operation::of(inst.op, facts)?),
             _ => Action::Memory(Access::of(&inst, facts)?),
         };

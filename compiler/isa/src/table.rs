@@ -372,6 +372,8 @@ impl Facts {
             Encoding::Plain => self.unit() != Unit::Valu,
             Encoding::E32 => self.has_e32(),
             Encoding::E64 => self.has_e64(),
+            // A row can be VOP2 on one generation and VOP3 on another.
+            Encoding::Sdwa | Encoding::Dpp16 | Encoding::Dpp8 if !self.has_e32() => false,
             Encoding::Sdwa => self.is(Flags::SDWA) && (Generation::Gfx8..=Generation::Gfx10).contains(&generation),
             Encoding::Dpp16 => self.is(Flags::DPP) && generation >= Generation::Gfx8,
             Encoding::Dpp8 => self.is(Flags::DPP) && generation >= Generation::Gfx10,

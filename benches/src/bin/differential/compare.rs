@@ -1,0 +1,308 @@
+//! Runs both sides of a case, and judges what differs.
+
+use std::cell::LazyCell;
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::LazyLock;
+
+use amdc_emulator::seeded::{self, Call, Effects};
+use amdc_emulator::{Options, Trace};
+use amdc_isa::{Isa, WaveSize};
+use amdc_object::ElfFile;
+use amdc_target::Target;
+use regex_lite::Regex;
+
+use crate::compile::{Compiler, compile};
+use crate::inputs::{Inputs, Values};
+use crate::signature::{self, Convention, Function};
+use crate::{Arguments, Case};
+
+const STEP_LIMIT: u64 = 60_000;
+
+/// In order of precedence among a function's runs.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub enum Verdict {
+    NotRun(&'static str, String),
+    /// Neither side stored, exported or returned anything, which proves little.
+    NoEffects,
+    /// It differs only as the IR permits, by this rule, in every run that had effects.
+    Permitted(&'static str),
+    Agrees,
+    Differs(String),
+}
+
+impl Verdict {
+    pub fn kind(&self) -> String {
+        match self {
+            Self::NotRun(why, _) => format!("not run: {why}"),
+            Self::NoEffects => "ran, but had no effects".into(),
+            Self::Permitted(rule) => format!("ran, and differs as the IR permits: {rule}"),
+            Self::Agrees => "ran, had effects, and agrees".into(),
+            Self::Differs(_) => "DIFFERS".into(),
+        }
+    }
+}
+
+impl fmt::Display for Verdict {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::NotRun(_, detail) | Self::Differs(detail) => {
+                write!(out, "{}: {}", self.kind(), detail.replace("\n ", ""))
+            }
+            _ => out.write_str(&self.kind()),
+        }
+    }
+}
+
+/// Each dword that a run produced, by a description of its place.
+type Results = BTreeMap<String, u32>;
+
+struct Subject<'a> {
+    case: &'a Case,
+    function: &'a Function<'a>,
+    isa: Isa,
+    has_undefined_pointers: bool,
+}
+
+fn pattern(text: &str) -> Regex {
+    Regex::new(text).expect("the pattern is valid")
+}
+
+/// A verdict for each function of a module that can be called from outside.
+pub fn case(arguments: &Arguments, case: &Case) -> Vec<(String, Verdict)> {
+    static UNDEFINED_POINTER: LazyLock<Regex> = LazyLock::new(|| pattern(r"ptr( addrspace\(\d+\))? (poison|undef)"));
+    let functions = signature::functions(&case.ir);
+    let all = |why, detail: &dyn fmt::Display| {
+        functions.iter().map(|function| (function.name.into(), Verdict::NotRun(why, detail.to_string()))).collect()
+    };
+    let processor = match case.cpu.parse::<Target>() {
+        Ok(target) => target.processor,
+        Err(error) => return all("amdc refuses it", &error),
+    };
+    let is_wave64 = case.attrs.contains("+wavefrontsize64") || case.ir.contains("+wavefrontsize64");
+    let isa = processor.isa(if is_wave64 { WaveSize::W64 } else { processor.default_wave() });
+    let (theirs, ours) = match [Compiler::Llc, Compiler::Amdc].map(|compiler| compile(arguments, case, isa, compiler)) {
+        [Ok(theirs), Ok(ours)] => (theirs, ours),
+        [Err(error), _] => return all("llc's object cannot be made or loaded", &error),
+        [_, Err(error)] => return all("amdc refuses it", &error),
+    };
+    let unoptimized = LazyCell::new(|| compile(arguments, case, isa, Compiler::UnoptimizedLlc).ok());
+    let has_undefined_pointers = UNDEFINED_POINTER.is_match(&case.ir);
+    let verdict = |function| {
+        let subject = Subject { case, function, isa, has_undefined_pointers };
+        let runs = Inputs::all(function, &case.ir, has_undefined_pointers).into_iter().map(|inputs| {
+            let verdict = subject.judge(&theirs, &ours, &|| unoptimized.as_ref(), inputs);
+            if arguments.trace && matches!(verdict, Verdict::Differs(_)) {
+                for (side, file) in [("llc", &theirs), ("amdc", &ours)] {
+                    _ = subject.run(
+                        file,
+                        inputs,
+                        Some(Trace { wave: 0, receiver: &mut |line| println!("{side} {:?} {line}", inputs.values) }),
+                    );
+                }
+            }
+            verdict
+        });
+        runs.max().unwrap_or(Verdict::NoEffects)
+    };
+    functions.iter().map(|function| (function.name.into(), verdict(function))).collect()
+}
+
+impl Subject<'_> {
+    fn judge<'f>(
+        &self,
+        theirs: &ElfFile,
+        ours: &ElfFile,
+        unoptimized: &dyn Fn() -> Option<&'f ElfFile>,
+        inputs: Inputs,
+    ) -> Verdict {
+        let expected = match self.run(theirs, inputs, None) {
+            Ok(results) => results,
+            Err(fault) => {
+                return Verdict::NotRun("llc's code faults, runs too long, or needs what is not modelled", fault);
+            }
+        };
+        let found = match self.run(ours, inputs, None) {
+            Ok(found) if found == expected => {
+                return if expected.is_empty() { Verdict::NoEffects } else { Verdict::Agrees };
+            }
+            Ok(found) => found,
+            Err(fault) if fault.contains("does not model") => {
+                return Verdict::NotRun("amdc's code needs what is not modelled", fault);
+            }
+            Err(fault) if fault.contains("has not ended") && !self.ends_early(theirs, inputs) => {
+                return Verdict::NotRun("it runs too long", fault);
+            }
+            Err(fault) => {
+                return Verdict::Differs(format!("with {:?} values, only amdc's code faults: {fault}", inputs.values));
+            }
+        };
+        let differing = |other: &Results| -> Vec<String> {
+            expected
+                .keys()
+                .chain(other.keys())
+                .filter(|place| expected.get(*place) != other.get(*place))
+                .cloned()
+                .collect()
+        };
+        let mut places = differing(&found);
+        let both = |place: &String| expected.get(place).copied().zip(found.get(place).copied());
+
+        places.retain(|place| !both(place).is_some_and(|(a, b)| self.are_equivalent_floats(a, b)));
+        if places.is_empty() {
+            return Verdict::Permitted("rounding, or a NaN's bits");
+        }
+        if let Some(rule) = self.openness(inputs) {
+            return Verdict::Permitted(rule);
+        }
+        if unoptimized()
+            .and_then(|file| self.run(file, inputs, None).ok())
+            .is_some_and(|other| differing(&other).contains(&places[0]))
+        {
+            return Verdict::Permitted("llc -O0 differs from llc -O2 there too");
+        }
+        let show = |results: &Results| results.get(&places[0]).map_or("nothing".into(), |value| format!("{value:#x}"));
+        Verdict::Differs(format!(
+            "with {:?} values, {} is {} from llc and {} from amdc",
+            inputs.values,
+            places[0],
+            show(&expected),
+            show(&found)
+        ))
+    }
+
+    /// Whether llc's code needs so few of the permitted steps that to need them all is to loop for ever.
+    fn ends_early(&self, theirs: &ElfFile, inputs: Inputs) -> bool {
+        let mut steps = 0;
+        _ = self.run(theirs, inputs, Some(Trace { wave: 0, receiver: &mut |_| steps += 1 }));
+        steps < STEP_LIMIT / 200
+    }
+
+    fn are_equivalent_floats(&self, a: u32, b: u32) -> bool {
+        static INEXACT: LazyLock<Regex> = LazyLock::new(|| {
+            pattern(
+                r"\b(fast|afn|arcp|contract|reassoc|nsz|fpmath|fmuladd)\b|-fp-math.=.true|@llvm\.(exp|log|sin|cos|pow|m..num|m..imumnum)|\bf(div|rem)\b.*(half|bfloat)",
+            )
+        });
+        let (ir, is_inexact) = (&self.case.ir, INEXACT.is_match(&self.case.ir));
+        let agree = |a: u32, b: u32, sign: u32, infinity: u32, slack: u32| {
+            let (x, y) = (a & (sign - 1), b & (sign - 1));
+            a == b || (x > infinity && y > infinity) || (is_inexact && (x | y == 0 || a.abs_diff(b) <= slack))
+        };
+        let halves = |infinity| [0, 16].iter().all(|at| agree(a >> at & 0xffff, b >> at & 0xffff, 0x8000, infinity, 2));
+        (ir.contains("float") && agree(a, b, 1 << 31, 0x7f80_0000, 64))
+            || (ir.contains("double") && agree(a, b, 1 << 31, 0x7ff0_0000, 64))
+            || (ir.contains("half") && halves(0x7c00))
+            || (ir.contains("bfloat") && halves(0x7f80))
+    }
+
+    /// The rule, if any, by which the IR leaves results open for these inputs.
+    fn openness(&self, inputs: Inputs) -> Option<&'static str> {
+        static UNDEFINED: LazyLock<Regex> = LazyLock::new(|| pattern(r"\b(undef|poison|unreachable)\b"));
+        static HARMLESS: LazyLock<Regex> = LazyLock::new(|| {
+            pattern(
+                r"(insertelement|insertvalue) (<[^>]*>|\{[^}]*\}|\[[^]]*\]) (poison|undef)|> (poison|undef), <\d+ x i32> |ptr( addrspace\(\d+\))? (poison|undef)",
+            )
+        });
+        static OPEN_TO_WILD_VALUES: LazyLock<Regex> = LazyLock::new(|| {
+            pattern(
+                r"\b(shl|lshr|ashr|extractelement|insertelement)\b[^\n]*, (i\d+ )?%[\w.]+(\n|,)|\b(nuw|nsw|exact|disjoint|nneg|inbounds|fpto[su]i|[su]div|[su]rem|nnan|ninf|fast|afn|arcp|contract|reassoc|fmuladd|range|nofpclass|alloca|assume)\b|i1 true\)|-fp-math.=.true",
+            )
+        });
+        static OUTSIDE: LazyLock<Regex> = LazyLock::new(|| {
+            pattern(
+                r"s\.(getpc|memtime|memrealtime|getreg|sendmsg\.rtn)|read(cycle|steady)counter|returnaddress|frameaddress|stacksave|groupstaticsize|read_register",
+            )
+        });
+        let ir = &self.case.ir;
+        let is_wild = !matches!(inputs.values, Values::Small | Values::Floats | Values::Halves)
+            || (inputs.values != Values::Small
+                && !ir.contains("float")
+                && !ir.contains("half")
+                && !ir.contains("double"));
+        match () {
+            () if UNDEFINED.is_match(&HARMLESS.replace_all(ir, "")) => Some("it uses an undefined value"),
+            () if OUTSIDE.is_match(ir) => Some("it reads the clock, the layout or the machine's state"),
+            () if ir.contains(" asm ") => Some("its inline assembly can see registers that the IR does not set"),
+            () if is_wild && OPEN_TO_WILD_VALUES.is_match(ir) => {
+                Some("arbitrary bits can make it poison, or break fast-math's promises")
+            }
+            () => None,
+        }
+    }
+
+    fn run(&self, file: &ElfFile, inputs: Inputs, trace: Option<Trace<'_>>) -> Result<Results, String> {
+        let (function, options) = (self.function, Options { step_limit: STEP_LIMIT, trace });
+        let effects = if function.convention == Convention::Kernel {
+            let kernels = file.hsa_metadata().map_err(|error| error.to_string())?.kernels;
+            let kernel = kernels.iter().find(|kernel| kernel.name == function.name).ok_or("the kernel is missing")?;
+            seeded::launch(file, &inputs.launch(kernel, function), inputs.seed(), options)
+        } else {
+            let is_callable = function.convention == Convention::Callable;
+            let call = Call {
+                function: function.name,
+                wave: self.isa.wave,
+                exec: inputs.exec(),
+                is_callable,
+                keeps_f32_denormals: !self.flushes(),
+            };
+            seeded::call(file, call, inputs.seed(), options)
+        };
+        Ok(self.results(&effects.map_err(|error| error.to_string())?))
+    }
+
+    fn flushes(&self) -> bool {
+        let group = self
+            .function
+            .header
+            .rsplit_once('#')
+            .and_then(|(_, rest)| rest.split(' ').next())
+            .map(|number| format!("attributes #{number} "));
+        let attributes = group
+            .and_then(|group| self.case.ir.lines().find(|line| line.starts_with(&group)))
+            .unwrap_or(self.function.header);
+        let value = |name| attributes.split_once(name).map(|(_, value)| value.starts_with("preserve-sign"));
+        value("\"denormal-fp-math-f32\"=\"").or(value("\"denormal-fp-math\"=\"")).unwrap_or(false)
+    }
+
+    fn results(&self, effects: &Effects) -> Results {
+        let mut results: Results = match self.has_undefined_pointers {
+            true => {
+                effects.stored_bytes.iter().map(|byte| (format!("whether a byte {byte:#x} is stored"), 1)).collect()
+            }
+            false => effects.outputs.iter().map(|(place, value)| (format!("{place:x?}"), *value)).collect(),
+        };
+        let lanes: Vec<_> = (0..64).filter(|lane| effects.exec >> lane & 1 != 0).collect();
+        if lanes.is_empty() {
+            return results;
+        }
+        // A shader returns integers in SGPRs. A function's result that needs more than 32 VGPRs goes through memory.
+        let is_shader = self.function.convention == Convention::Shader;
+        let registers =
+            self.function.results.as_deref().filter(|registers| is_shader || registers.len() <= 32).unwrap_or_default();
+        let (vector, scalar): (Vec<_>, Vec<_>) = registers.iter().partition(|register| register.is_float || !is_shader);
+        let masked = |register: &signature::Register, value: u32| value & register.mask;
+        for (index, (register, value)) in scalar.into_iter().zip(&effects.sgprs).enumerate() {
+            results.insert(format!("the result in s{index}"), masked(register, *value));
+        }
+        for (index, (register, values)) in vector.into_iter().zip(&effects.vgprs).enumerate() {
+            results.extend(
+                lanes
+                    .iter()
+                    .map(|lane| (format!("the result in v{index}, lane {lane:2}"), masked(register, values[*lane]))),
+            );
+        }
+        if !is_shader && !results.is_empty() && !self.function.header.contains("amdgpu_gfx") {
+            // What the caller relies on: its stack pointer, its lanes, and the registers that a callee must preserve.
+            results.extend((32..40).map(|index| (format!("the preserved s{index}"), effects.sgprs[index])));
+            let digest = |index: usize| effects.vgprs[index].iter().fold(0u32, |sum, value| sum.rotate_left(5) ^ value);
+            results.extend(
+                (40..256)
+                    .filter(|index| index / 8 % 2 == 1)
+                    .map(|index| (format!("the preserved v{index}"), digest(index))),
+            );
+            results.insert("the active lanes".into(), (effects.exec ^ effects.exec >> 31) as u32);
+        }
+        results
+    }
+}
