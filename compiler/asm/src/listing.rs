@@ -3,7 +3,7 @@
 use amdc_isa::text::{self, Parsed, Style};
 use amdc_isa::{Inst, Isa};
 
-/// Comments start in this column; the tab before an instruction counts as eight.
+/// Comments start this far after the indentation.
 const COMMENT_COLUMN: usize = 40;
 const CHUNK_BYTES: usize = 1 << 16;
 
@@ -65,8 +65,8 @@ impl<'w> Listing<'w> {
         let start = self.text.len();
         text::write(isa, inst, style, &mut self.text);
         if self.style.shows_encoding {
-            const SPACES: &str = "                                ";
-            self.text.push_str(&SPACES[..(COMMENT_COLUMN - 8).saturating_sub(self.text.len() - start).max(1)]);
+            const SPACES: &str = "                                        ";
+            self.text.push_str(&SPACES[..COMMENT_COLUMN.saturating_sub(self.text.len() - start).max(1)]);
             self.text.push_str("; encoding: [");
             for (index, byte) in bytes.iter().enumerate() {
                 self.text.push_str(if unknown.contains(&index) { "A," } else { spelled(*byte) });

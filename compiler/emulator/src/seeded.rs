@@ -53,7 +53,12 @@ pub fn launch(file: &ElfFile, launch: &Launch, seed: Seed, options: Options<'_>)
     let mut dispatch = Dispatch::new(file, launch, options)?;
     dispatch.machine.spaces.world = Some(World::new(seed));
     dispatch.run()?;
-    Ok(effects(file, &mut dispatch.machine))
+    // Scratch memory is gone when a kernel ends, wherever in it a stray pointer led.
+    let mut effects = effects(file, &mut dispatch.machine);
+    effects.outputs.retain(
+        |output, _| !matches!(output, Output::Memory(Space::Global, address) if address >> 36 == SCRATCH_ADDRESS >> 36),
+    );
+    Ok(effects)
 }
 
 pub fn call(file: &ElfFile, call: Call<'_>, seed: Seed, options: Options<'_>) -> Result<Effects, Error> {

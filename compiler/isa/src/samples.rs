@@ -37,7 +37,7 @@ fn sample(isa: Isa, op: Opcode, encoding: Encoding) -> Option<Inst> {
     }
     match facts.format {
         Format::Sopk if facts.mnemonic().starts_with("s_waitcnt") => inst.srcs[0] = Operand::NULL,
-Format::Scratch => inst.srcs[2] = Operand::NONE,
+        Format::Scratch => inst.srcs[2] = Operand::NONE,
         Format::Mubuf | Format::Mtbuf if facts.src(0).is_used() => inst.mods.flags |= Mod::OFFEN,
         Format::Mubuf if facts.is(Flags::TO_LDS) => inst.mods.flags |= Mod::LDS,
         Format::Ds if facts.is(Flags::GDS_ONLY) => inst.mods.flags |= Mod::GDS,

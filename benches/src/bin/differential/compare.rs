@@ -198,37 +198,36 @@ impl Subject<'_> {
 
     /// The rule, if any, by which the IR leaves results open for these inputs.
     fn openness(&self, inputs: Inputs) -> Option<&'static str> {
-        static UNDEFINED: LazyLock<Regex> = LazyLock::new(|| pattern(r"\b(undef|poison|unreachable)\b"));
+        use Values::{Bits, Constant, Floats, Halves, Small};
+        const ALL: &[Values] = &[Values::Tiny, Small, Floats, Halves, Bits, Constant];
+        const LARGE: &[Values] = &[Floats, Halves, Bits, Constant];
+        /// The rule's name, the values for which it holds, and what in the IR it looks for.
+        #[rustfmt::skip]
+        const RULES: [(&str, &[Values], &str); 9] = [
+            ("it uses an undefined value", ALL, r"\b(undef|poison|unreachable)\b"),
+            ("it reads the clock, the layout or the machine's state", ALL,
+                r"s\.(getpc|memtime|memrealtime|getreg|sendmsg\.rtn)|read(cycle|steady)counter|(return|frame)address|stacksave|groupstaticsize|read_register"),
+            ("its inline assembly can see registers that the IR does not set", ALL, r" asm "),
+            ("the inputs break its promises", ALL, r"!range|range\(|nofpclass|llvm\.assume|\b(disjoint|exact|nuw)\b|i1 true\)"),
+            ("a vector's index is out of range", &[Small, Floats, Halves, Bits, Constant], r"(extract|insert)element [^\n]*, i\d+ %[\w.]+\n"),
+            ("a shift, a division or a conversion is out of range", LARGE, r"\b(shl|lshr|ashr)\b[^\n]*, %|\b(nsw|nneg|fpto[su]i|[su]div|[su]rem)\b"),
+            ("an index leaves its object", LARGE, r"\balloca\b|getelementptr[^\n]*(@|addrspace\([35]\))"),
+            ("fast-math lets cancellation, denormals or infinities differ", &[Values::Tiny, Small, Halves, Bits, Constant],
+                r"\b(nnan|ninf|fast|afn|arcp|contract|reassoc|fmuladd|fpmath)\b|-fp-math.=.true|@llvm\.(pow|exp|log|sin|cos)"),
+            ("it reads a stack slot that it may not have written", ALL, r"load volatile[^\n]*addrspace\(5\)"),
+        ];
+        static PATTERNS: LazyLock<[Regex; RULES.len()]> = LazyLock::new(|| RULES.map(|rule| pattern(rule.2)));
+        // The usual start of a vector or an aggregate, and the pointers that `results` allows for.
         static HARMLESS: LazyLock<Regex> = LazyLock::new(|| {
             pattern(
-                r"(insertelement|insertvalue) (<[^>]*>|\{[^}]*\}|\[[^]]*\]) (poison|undef)|> (poison|undef), <\d+ x i32> |ptr( addrspace\(\d+\))? (poison|undef)",
+                r"insert(element|value) (<[^>]*>|\{[^}]*\}|\[[^\]]*\]) (poison|undef)|> (poison|undef), <\d+ x i32> |ptr( addrspace\(\d+\))? (poison|undef)|\ndeclare [^\n]*",
             )
         });
-        static OPEN_TO_WILD_VALUES: LazyLock<Regex> = LazyLock::new(|| {
-            pattern(
-                r"\b(shl|lshr|ashr|extractelement|insertelement)\b[^\n]*, (i\d+ )?%[\w.]+(\n|,)|\b(nuw|nsw|exact|disjoint|nneg|inbounds|fpto[su]i|[su]div|[su]rem|nnan|ninf|fast|afn|arcp|contract|reassoc|fmuladd|range|nofpclass|alloca|assume)\b|i1 true\)|-fp-math.=.true",
-            )
-        });
-        static OUTSIDE: LazyLock<Regex> = LazyLock::new(|| {
-            pattern(
-                r"s\.(getpc|memtime|memrealtime|getreg|sendmsg\.rtn)|read(cycle|steady)counter|returnaddress|frameaddress|stacksave|groupstaticsize|read_register",
-            )
-        });
-        let ir = &self.case.ir;
-        let is_wild = !matches!(inputs.values, Values::Small | Values::Floats | Values::Halves)
-            || (inputs.values != Values::Small
-                && !ir.contains("float")
-                && !ir.contains("half")
-                && !ir.contains("double"));
-        match () {
-            () if UNDEFINED.is_match(&HARMLESS.replace_all(ir, "")) => Some("it uses an undefined value"),
-            () if OUTSIDE.is_match(ir) => Some("it reads the clock, the layout or the machine's state"),
-            () if ir.contains(" asm ") => Some("its inline assembly can see registers that the IR does not set"),
-            () if is_wild && OPEN_TO_WILD_VALUES.is_match(ir) => {
-                Some("arbitrary bits can make it poison, or break fast-math's promises")
-            }
-            () => None,
-        }
+        let ir = HARMLESS.replace_all(&self.case.ir, "insertelement ");
+        let mut rules = RULES.iter().zip(&*PATTERNS);
+        rules
+            .find(|((_, values, _), pattern)| values.contains(&inputs.values) && pattern.is_match(&ir))
+            .map(|(rule, _)| rule.0)
     }
 
     fn run(&self, file: &ElfFile, inputs: Inputs, trace: Option<Trace<'_>>) -> Result<Results, String> {

@@ -7,6 +7,7 @@ use amdc_benches::Result;
 use amdc_isa::{Inst, Isa, Operand, op};
 use amdc_object::{ElfFile, Object, Place, SectionKind, SymbolKind};
 
+use crate::signature::{self, Convention};
 use crate::{Arguments, Case};
 
 pub const HSA: &str = "amdgcn-amd-amdhsa";
@@ -21,8 +22,9 @@ pub enum Compiler {
 }
 
 pub fn compile(arguments: &Arguments, case: &Case, isa: Isa, compiler: Compiler) -> Result<ElfFile> {
-    // Only HSA's metadata says where a kernel's arguments go.
-    let triple = if case.ir.contains("amdgpu_kernel") { HSA } else { &case.triple };
+    // Only HSA's metadata says where a kernel's arguments go, but HSA has no shaders.
+    let has_shaders = signature::functions(&case.ir).iter().any(|function| function.convention == Convention::Shader);
+    let triple = if has_shaders { &case.triple } else { HSA };
     let flags = [format!("-mtriple={triple}"), format!("-mcpu={}", case.cpu), format!("-mattr={}", case.attrs)];
     let folder = tempfile::tempdir()?;
     let mut key = DefaultHasher::new();

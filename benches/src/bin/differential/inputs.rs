@@ -11,7 +11,9 @@ use crate::signature::{Convention, Function};
 /// What every seeded dword looks like. Registers and memory have no types, so each function runs with several.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Values {
-    /// Fit for counts, indices and shifts.
+    /// Zero or one: an index into any vector.
+    Tiny,
+    /// Fit for counts and shifts.
     Small,
     /// With so few digits that most sums and products are exact, whether read as f32 or as the top of an f64.
     Floats,
@@ -52,7 +54,8 @@ impl Inputs {
             false if has_halves => &[Values::Small, Values::Halves, Values::Floats, Values::Bits],
             false => &[Values::Small, Values::Floats, Values::Bits],
         };
-        (0..).zip(kinds).map(|(salt, &values)| Self { values, salt, mask }).collect()
+        let tiny = (ir.contains("element <") && !has_undefined_pointers).then_some(&Values::Tiny);
+        (0..).zip(kinds.iter().chain(tiny)).map(|(salt, &values)| Self { values, salt, mask }).collect()
     }
 
     pub fn dword(self, place: u64) -> u32 {
@@ -64,6 +67,7 @@ impl Inputs {
                 Values::Halves => half() | half() << 16,
                 Values::Small if self.mask & 1 == 0 => 16 * random.u32(..8),
                 Values::Small => random.u32(..8),
+                Values::Tiny => random.u32(..2),
                 Values::Floats => (random.i8(-24..=24) as f32 / 4.0).to_bits(),
                 Values::Bits if random.u8(..4) == 0 => EXTREMES[random.usize(..EXTREMES.len())],
                 Values::Bits => random.u32(..),
@@ -101,8 +105,8 @@ impl Inputs {
                 (_, Some("i32" | "i64"), Values::Floats) => {
                     u64::from(8 + 8 * dwords(Values::Small).take(1).sum::<u32>() % 64).to_le_bytes().into()
                 }
-                (_, Some("i64"), Values::Small) => {
-                    u64::from(dwords(Values::Small).take(1).sum::<u32>()).to_le_bytes().into()
+                (_, Some("i64"), Values::Small | Values::Tiny) => {
+                    u64::from(dwords(self.values).take(1).sum::<u32>()).to_le_bytes().into()
                 }
                 _ => dwords(self.values).flat_map(u32::to_le_bytes).take(declared.size as usize).collect(),
             };
