@@ -25,6 +25,8 @@ pub struct Legal {
     pub context: Context,
     /// The implicit inputs of the function and its callees.
     pub inputs: Inputs,
+    /// The bytes of a kernel's leading `inreg` arguments.
+    pub preloaded_bytes: u32,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug, Serialize, Deserialize)]

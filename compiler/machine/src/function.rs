@@ -70,6 +70,15 @@ pub struct Frame {
     pub has_live_mask: bool,
     /// A chain call passes the descriptor on, so it is set up even if the frame is empty.
     pub hands_on_scratch: bool,
+    pub preload: Option<Preload>,
+}
+
+/// A kernel's first arguments, which arrive in SGPRs from `first` on. `segment` has the address of them all.
+#[derive(Clone, Copy, PartialEq, Eq, Debug, Serialize, Deserialize)]
+pub struct Preload {
+    pub segment: u16,
+    pub first: u16,
+    pub dwords: u16,
 }
 
 impl Frame {

@@ -57,7 +57,7 @@ pseudo_instructions! {
     SPLIT
     /// Takes the second linear edge if no lane is active.
     SKIP
-    /// The return address, then pinned results.
+    /// The return address, then pinned results; or for a tail call, the callee and its pinned arguments.
     RETURN
     /// Ends the wave, or with the immediate 1, runs on into a shader's epilogue. Its sources are pinned results.
     END

@@ -93,12 +93,11 @@ pub struct IselTraits {
     pub scratch_offset_needs_positive_base: bool,
     pub has_aperture_registers: bool,
     pub has_packed_workitem_ids: bool,
+    pub preloads_kernargs: bool,
     /// Work-group ids arrive in trap temporaries.
     pub has_architected_sgprs: bool,
     /// A wave32 kernel's system SGPRs only arrive if it has at least 16 input SGPRs.
     pub has_user_sgpr_init_bug: bool,
-    /// The flag that `v_div_scale` writes is right.
-    pub has_div_scale_flag: bool,
     /// A barrier itself waits for all memory, or needs no such wait.
     pub barrier_needs_no_wait: bool,
     /// The high half of a 64-bit multiply-add may not overwrite a source.
@@ -124,9 +123,6 @@ pub struct RegallocTraits {
     pub vgpr_granule: u16,
     pub max_waves: u16,
     pub vgpr_tuple_alignment: u8,
-    /// A replayed load must find its address intact, so no result may overwrite it.
-    pub replays_loads: bool,
-    pub has_dual_issue: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -134,6 +130,7 @@ pub struct EmitTraits {
     pub isa: Isa,
     pub scratch: Scratch,
     pub scratch_offsets: (i32, i32),
+    /// A load that faults is run again, and must find its address intact.
     pub replays_loads: bool,
 }
 
@@ -150,8 +147,6 @@ impl StageTraits {
             vgpr_granule: processor.vgpr_allocation_granule(wave) as u16,
             max_waves: processor.max_waves_per_simd() as u16,
             vgpr_tuple_alignment: if isa.is_cdna2_or_later() { 2 } else { 1 },
-            replays_loads,
-            has_dual_issue: isa.generation() >= Generation::Gfx11 && wave == WaveSize::W32,
         };
         StageTraits {
             legalize: legalize_traits(target, isa),
@@ -228,10 +223,10 @@ fn isel_traits(target: &Target, isa: Isa) -> IselTraits {
         scratch_offset_needs_positive_base: generation < Gfx9 || (architected && generation < Gfx12),
         has_aperture_registers: generation >= Gfx9,
         has_packed_workitem_ids: processor.has_packed_workitem_ids(),
+        preloads_kernargs: processor.supports_kernarg_preload(),
         has_architected_sgprs: processor.has_architected_sgprs(),
         // The whole instruction set takes the padding, which costs nothing, so that its chips share their code.
         has_user_sgpr_init_bug: isa.set == Set::Gfx1100 && isa.wave == WaveSize::W32,
-        has_div_scale_flag: generation > Gfx6,
         barrier_needs_no_wait: generation >= Gfx10 || isa.is_cdna2_or_later(),
         mad64_clobbers_early: generation == Gfx11,
     }

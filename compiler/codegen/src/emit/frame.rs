@@ -230,3 +230,15 @@ impl Lowerer<'_> {
 fn set_register(register: Hwreg, value: Register) -> Inst {
     scalar(op::S_SETREG_B32, Register::NONE, &[value]).with_imm(register.pack().into())
 }
+
+/// Firmware that preloads arguments starts a kernel 256 bytes in. For older firmware, those bytes load them.
+pub fn preload_header(isa: amdc_isa::Isa, preload: amdc_machine::Preload) -> Vec<u8> {
+    const BYTES: usize = 256;
+    let segment = Register::sgpr(preload.segment);
+    let load = |dword: u16| {
+        scalar(op::S_LOAD_B32, Register::sgpr(preload.first + dword), &[segment]).with_imm(4 * i32::from(dword))
+    };
+    let wait = plain(op::S_WAITCNT, amdc_isa::Waitcnt::ALL.pack(isa.generation()).into());
+    let insts = (0..preload.dwords).map(load).chain([wait]).chain(std::iter::repeat(plain(op::S_NOP, 0)));
+    insts.flat_map(|inst| amdc_isa::to_bytes(isa, &inst).expect("these always encode").to_vec()).take(BYTES).collect()
+}

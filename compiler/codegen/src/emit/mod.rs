@@ -4,6 +4,7 @@
 
 mod control;
 mod copies;
+mod dual;
 mod encode;
 mod frame;
 mod hazards;
@@ -24,9 +25,15 @@ pub fn emit(function: &Function, traits: &EmitTraits) -> Result<Code, Diagnostic
     if function.inline_asm.is_empty() {
         masks::simplify(&mut program, function.owns_wave());
     }
+    dual::pair(&mut program);
     waits::insert(&mut program, function.entry.is_some());
     hazards::resolve(&mut program, traits, function.entry.is_some());
-    let (bytes, relocations) = encode::encode(program, allocation.spare_sgprs, &mut resources)?;
+    let (mut bytes, mut relocations) = encode::encode(program, allocation.spare_sgprs, &mut resources)?;
+    if let Some(preload) = function.frame.preload {
+        let header = frame::preload_header(traits.isa, preload);
+        relocations.iter_mut().for_each(|relocation| relocation.offset += header.len() as u32);
+        bytes.splice(..0, header);
+    }
     let private_segment =
         resources.frame_bytes > 0 || function.frame.moves_stack_pointer() || function.frame.hands_on_scratch;
     let entry = function.entry.map(|entry| EntrySetup { private_segment, ..entry });

@@ -1,6 +1,6 @@
 //! Calls, returns and the stack pointer, as LLVM's conventions have them.
 
-use amdc_ir::{Convention, Inputs, Op, ParamFlags, Signature, Value};
+use amdc_ir::{Body, Convention, Flags, Inputs, Op, ParamFlags, Signature, Value};
 use amdc_isa::{Operand as Register, op};
 use amdc_machine::{Attributes, Inst, Kind, Operand, abi, pseudo};
 use amdc_target::{IselTraits, Scratch};
@@ -43,6 +43,27 @@ pub fn assign_arguments(signature: &Signature, traits: &IselTraits) -> (Vec<Loca
         register.map_or_else(|| Location::Stack(reserve(4, 4)), Location::Register)
     };
     (signature.params.iter().map(each).collect(), stack)
+}
+
+/// Neither convention passes anything in this pair, or asks a callee to keep it.
+const TAIL_CALLEE: Register = Register::sgpr(44);
+
+/// Whether the call can take its caller's place: it is marked so, nothing but its results' return follows it, and
+/// neither function has arguments on the stack.
+pub fn is_tail_call(body: &Body, call: Value, traits: &IselTraits) -> bool {
+    let (inst, caller) = (body.inst(call), &body.tables.signature);
+    let callee = &body.tables.call_signatures[inst.imm as usize];
+    let mut later = (call.0 + 1..).map(Value).skip_while(|&later| body.inst(later).op == Op::Result);
+    let Some(end) = later.next().filter(|&end| body.inst(end).op == Op::Return) else { return false };
+    let is_passed_on = |(number, &result): (u64, &Value)| {
+        body.inst(result).op == Op::Result && body.inst(result).imm == number && body.args(result) == [call]
+    };
+    inst.flags.intersects(Flags::TAIL_CALL | Flags::MUST_TAIL_CALL)
+        && caller.convention == Convention::C
+        && callee.convention == Convention::C
+        && (0..).zip(body.args(end)).all(is_passed_on)
+        && assign_arguments(callee, traits).1 == 0
+        && !body.tables.stack_slots.iter().any(|slot| slot.bytes > 0)
 }
 
 fn result_registers() -> impl Iterator<Item = Register> {
@@ -93,6 +114,17 @@ impl Selector<'_> {
             if let Location::Register(register) = location {
                 srcs.push(self.pin(self.src(arg).low(), register));
             }
+        }
+        if is_tail_call(self.body, value, self.traits) {
+            (0..2).for_each(|half| srcs[half] = srcs[half].pinned(TAIL_CALLEE.offset(half as u16)));
+            srcs.extend(
+                (0..)
+                    .zip(&self.inputs.return_address)
+                    .map(|(half, dword)| dword.pinned(abi::RETURN_ADDRESS.offset(half))),
+            );
+            self.results.insert(value, Dwords::from_elem(Operand::undefined(Kind::Vgpr), signature.results.len()));
+            self.tail_call = Some(srcs);
+            return Ok(());
         }
         let results: Dwords = result_registers()
             .take(signature.results.len())
@@ -171,6 +203,10 @@ impl Selector<'_> {
     pub(super) fn leave(&mut self, terminator: Value) -> Selected {
         if self.b.function.owns_wave() {
             return self.leave_shader(terminator);
+        }
+        if let Some(srcs) = self.tail_call.take() {
+            self.push_pinned(pseudo::RETURN, &[], &srcs);
+            return Ok(());
         }
         let mut srcs = self.address_operand(&self.inputs.return_address.clone());
         for (register, &result) in result_registers().zip(self.body.args(terminator)) {

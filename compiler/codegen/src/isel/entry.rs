@@ -2,16 +2,18 @@
 
 use amdc_ir::{AddressSpace, Convention, Inputs as Wanted, Legal, Op, Os, SymbolPlace, Value};
 use amdc_isa::{Operand as Register, op};
-use amdc_machine::{Attributes, Descriptor, EntrySetup, Frame, Function, Inst, Kind, Operand, abi, pseudo};
+use amdc_machine::{Attributes, Descriptor, EntrySetup, Frame, Function, Inst, Kind, Operand, Preload, abi, pseudo};
 use amdc_target::{IselTraits, Scratch};
 
 use super::builder::Dwords;
-use super::call::{Location, assign_arguments};
+use super::call::{Location, assign_arguments, is_tail_call};
 use super::{Selected, Selector, unsupported};
 use crate::operands::Src;
 
 /// A lane's stack may have this many bytes, which every target can address.
 const MAX_FRAME_BYTES: u64 = 131_056;
+
+const MAX_USER_SGPRS: u16 = 16;
 
 const WORKITEM_IDS: [Wanted; 3] = [Wanted::WORKITEM_ID_X, Wanted::WORKITEM_ID_Y, Wanted::WORKITEM_ID_Z];
 const WORKGROUP_IDS: [Wanted; 3] = [Wanted::WORKGROUP_ID_X, Wanted::WORKGROUP_ID_Y, Wanted::WORKGROUP_ID_Z];
@@ -29,6 +31,8 @@ pub struct Inputs {
     param_values: Vec<Operand>,
     slot_offsets: Vec<u32>,
     pub return_address: Dwords,
+    /// The first dwords of a kernel's argument segment.
+    pub preloaded: Dwords,
 }
 
 pub fn empty_function(legal: &Legal, traits: &IselTraits) -> Function {
@@ -46,7 +50,7 @@ pub fn empty_function(legal: &Legal, traits: &IselTraits) -> Function {
         blocks: Vec::with_capacity(body.block_count() * 2),
         temp_count: 1,
         frame: Frame {
-            has_calls: has(Op::Call),
+            has_calls: body.values().any(|value| body.inst(value).op == Op::Call && !is_tail_call(body, value, traits)),
             has_dynamic_alloca: has(Op::DynamicAlloca) || has(Op::StackSave),
             ..Frame::default()
         },
@@ -120,16 +124,31 @@ impl Selector<'_> {
         let flat_scratch_init = is_given_buffer && may_cast_stack && has_stack && traits.isa.has(op::FLAT_LOAD_B32);
 
         let mut next = if is_given_buffer { 4 } else { 0 };
+        let mut segment = None;
         for input in [Wanted::DISPATCH_PTR, Wanted::QUEUE_PTR, Wanted::KERNARG_PTR, Wanted::DISPATCH_ID] {
+            segment = segment.or((input == Wanted::KERNARG_PTR && wanted.contains(input)).then_some(next));
             if wanted.contains(input) {
                 self.receive_scalar(input, &mut next, 2);
             }
         }
         self.b.function.frame.setup.flat_scratch_init = flat_scratch_init.then_some(next);
         next += 2 * u16::from(flat_scratch_init);
+        let preloaded = if traits.preloads_kernargs && self.legal.context.os == Os::Hsa {
+            self.legal.preloaded_bytes.div_ceil(4)
+        } else {
+            0
+        };
+        let dwords = preloaded.min(u32::from(MAX_USER_SGPRS - next)) as u16;
+        self.b.function.frame.preload =
+            segment.filter(|_| dwords > 0).map(|segment| Preload { segment, first: next, dwords });
+        for _ in 0..segment.map_or(0, |_| dwords) {
+            let dword = self.arrives_in(Register::sgpr(next), 1);
+            self.inputs.preloaded.extend(dword);
+            next += 1;
+        }
         let group_ids = WORKGROUP_IDS.into_iter().filter(|&id| wanted.contains(id) && !traits.has_architected_sgprs);
         if traits.has_user_sgpr_init_bug {
-            next = next.max(16 - group_ids.clone().count() as u16);
+            next = next.max(MAX_USER_SGPRS - group_ids.clone().count() as u16);
         }
         let user_sgprs = next as u8;
         group_ids.for_each(|id| self.receive_scalar(id, &mut next, 1));
@@ -158,6 +177,7 @@ impl Selector<'_> {
             private_segment_buffer: is_given_buffer,
             flat_scratch_init,
             user_sgprs,
+            preloaded_kernarg_dwords: self.inputs.preloaded.len() as u8,
             float_mode: self.body.tables.attributes.float_mode,
             ..EntrySetup::default()
         });

@@ -140,6 +140,14 @@ impl Selector<'_> {
 
     fn scalar_load(&mut self, value: Value) -> Dwords {
         let (inst, base) = (self.body.inst(value), self.body.args(value)[0]);
+        let first = usize::try_from(self.constant_offset(value, 1) / 4)
+            .ok()
+            .filter(|_| self.body.inst(base).op == Op::KernargPtr);
+        if let Some(preloaded) =
+            first.and_then(|first| self.inputs.preloaded.get(first..first + inst.ty.dwords() as usize))
+        {
+            return preloaded.into();
+        }
         let (base, index, offset) = self.scalar_address(base, self.constant_offset(value, 1));
         let results = self.b.temps(Kind::Sgpr, inst.ty.dwords() as usize);
         let op = match results.len() {

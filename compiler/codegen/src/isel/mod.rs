@@ -54,6 +54,7 @@ pub fn select(legal: &Legal, traits: &IselTraits) -> Selected<Function> {
         inputs: entry::Inputs::default(),
         flow: control::Flow::new(legal),
         uses_lds: None,
+        tail_call: None,
         has_whole_wave_code: body
             .insts()
             .iter()
@@ -93,6 +94,8 @@ struct Selector<'a> {
     inputs: entry::Inputs,
     flow: control::Flow,
     uses_lds: Option<bool>,
+    /// The operands of a call that the return is to make.
+    tail_call: Option<Vec<Operand>>,
     has_whole_wave_code: bool,
 }
 

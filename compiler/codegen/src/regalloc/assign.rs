@@ -243,7 +243,7 @@ impl<'a> Assigner<'a> {
                 }
             }
         }
-        for def in phis.map(|phi| self.function.insts[phi].defs().start).collect::<Vec<_>>() {
+        for def in phis.clone().map(|phi| self.function.insts[phi].defs().start).collect::<Vec<_>>() {
             let (operand, next) = (self.function.operands[def], self.liveness.next_use[def]);
             let phi = operand.payload as usize;
             if operand.kind != kind || self.registers[phi] != NOWHERE {
@@ -256,7 +256,12 @@ impl<'a> Assigner<'a> {
             match self.wished_registers(&[operand], RegisterSet::ALL).or_else(|| sooner(self)) {
                 Some(register) => {
                     if !self.free.contains(register) {
-                        self.spill(self.owners[register] as usize);
+                        let victim = self.owners[register] as usize;
+                        self.spill(victim);
+                        // Another phi of this block has then never had the register.
+                        if phis.contains(&(self.liveness.extents[victim].0 as usize)) {
+                            self.first_registers[victim] = NOWHERE;
+                        }
                     }
                     self.define(def, register);
                 }

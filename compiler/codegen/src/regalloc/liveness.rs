@@ -48,6 +48,8 @@ pub struct Liveness {
     /// For each temporary, its definition and the last place where it is live.
     pub extents: Vec<(u32, u32)>,
     pub crosses_call: Vec<bool>,
+    /// The values that are live at each instruction.
+    pub pressure_at: Vec<u16>,
     /// The most values that are live at once, in each block, anywhere, and across any call.
     pub block_pressure: Vec<u32>,
     pub pressure: u32,
@@ -109,6 +111,7 @@ impl Liveness {
             extents: vec![(0, 0); temps],
             crosses_call: vec![false; temps],
             block_pressure: vec![0; function.blocks.len()],
+            pressure_at: vec![0; function.insts.len()],
             pressure: 0,
             call_pressure: 0,
         };
@@ -206,6 +209,7 @@ impl Liveness {
                 defined += 1;
             }
             most = most.max(sweep.live.members.len() + defined);
+            self.pressure_at[position] = (sweep.live.members.len() + defined).min(1 << 14) as u16;
             if inst.op == pseudo::PHI {
                 continue;
             }

@@ -10,6 +10,7 @@ mod assign;
 mod edges;
 mod liveness;
 mod place;
+mod schedule;
 mod set;
 
 use amdc_ir::{Convention, Diagnostic};
@@ -34,12 +35,19 @@ struct Outcome {
 
 pub fn regalloc(mut function: Function, traits: &RegallocTraits) -> Result<Function, Diagnostic> {
     let (loops, mut allocation) = (Loops::new(&function), Allocation::default());
+    let mut liveness = Liveness::new(&function, &loops, Kind::Vgpr);
+    let budget = vgpr_budgets(&function, traits).into_iter().find(|&budget| budget >= liveness.pressure as usize);
+    if budget.is_some_and(|budget| {
+        schedule::is_worthwhile(&function) && schedule::schedule(&mut function, &liveness, budget)
+    }) {
+        liveness = Liveness::new(&function, &loops, Kind::Vgpr);
+    }
     let mut insertions = allocate_sgprs(&mut function, &loops, traits, &mut allocation)?;
     let lanes =
         (allocation.lane_slots as usize + allocation.saved_sgprs.len()).div_ceil(function.wave.lanes() as usize);
     let whole = allocate_whole_wave(&mut function, &loops, traits)?;
     let (first_whole, outcome) =
-        allocate_vgprs(&mut function, &loops, traits, whole.used.end(), lanes, &mut allocation)?;
+        allocate_vgprs(&mut function, (&loops, &liveness), traits, whole.used.end(), lanes, &mut allocation)?;
     insertions.extend(whole.insertions.into_iter().chain(outcome));
     if whole.used.end() > 0 {
         for operand in
@@ -140,7 +148,7 @@ fn allocate_whole_wave(function: &mut Function, loops: &Loops, traits: &Regalloc
 }
 
 /// The VGPR counts at which occupancy drops, from the fewest to the most that the function may use.
-pub fn vgpr_budgets(function: &Function, traits: &RegallocTraits) -> Vec<usize> {
+fn vgpr_budgets(function: &Function, traits: &RegallocTraits) -> Vec<usize> {
     let (least, most) = function.waves;
     let least = least.clamp(1, traits.max_waves);
     let each = |waves: u16| {
@@ -158,14 +166,13 @@ pub fn vgpr_budgets(function: &Function, traits: &RegallocTraits) -> Vec<usize> 
 /// Returns the first whole-wave register, and the copies.
 fn allocate_vgprs(
     function: &mut Function,
-    loops: &Loops,
+    (loops, liveness): (&Loops, &Liveness),
     traits: &RegallocTraits,
     whole_wave: usize,
     lanes: usize,
     allocation: &mut Allocation,
 ) -> Result<(usize, Vec<Insertion>), Diagnostic> {
-    let (liveness, budgets, has_calls) =
-        (Liveness::new(function, loops, Kind::Vgpr), vgpr_budgets(function, traits), function.frame.has_calls);
+    let (budgets, has_calls) = (vgpr_budgets(function, traits), function.frame.has_calls);
     let mut file = file(function, Kind::Vgpr, RegisterSet::EMPTY, traits);
     let pinned = function.operands.iter().filter(|operand| operand.kind == Kind::Vgpr && operand.is_pinned());
     let pinned_end = pinned.map(|operand| usize::from(operand.register.index()) + 1).max().unwrap_or(0);
@@ -187,7 +194,7 @@ fn allocate_vgprs(
         let spares: Vec<usize> =
             file.allowed.iter().skip(file.allowed.len().saturating_sub(2)).filter(|_| may_spill).collect();
         spares.iter().for_each(|&spare| file.allowed.remove(spare));
-        Some((attempt(function, file, &liveness, loops, may_spill)?, spares))
+        Some((attempt(function, file, liveness, loops, may_spill)?, spares))
     });
     let (mut outcome, spares) = found.ok_or_else(|| too_few("VGPRs", most))?;
     if outcome.slots > 0 {

@@ -135,7 +135,9 @@ impl Divergence {
             return false;
         }
         let (inst, args) = (body.inst(value), body.args(value));
-        let differs = |&arg: &Value| self.is_divergent(arg) || self.loop_left(self.home(arg), block).is_some();
+        // A header's phi reads its operand at the latch, which may be past an inner loop.
+        let place = self.plan[block.index()].latch.filter(|_| inst.op == Op::Phi).unwrap_or(block);
+        let differs = |&arg: &Value| self.is_divergent(arg) || self.loop_left(self.home(arg), place).is_some();
         let divergent = match uniformity(inst, &body.tables.signature) {
             Uniformity::Follows if inst.op == Op::Phi && self.plan[block.index()].arrival != Arrival::Direct => {
                 args.len() > 1 || args.iter().any(differs)

@@ -9,7 +9,7 @@ mod lower;
 mod operands;
 mod structure;
 
-use amdc_ir::{Body, Context, Diagnostic, Inputs, Legal};
+use amdc_ir::{Body, Context, Diagnostic, Inputs, Legal, ParamFlags};
 use amdc_target::LegalizeTraits;
 
 use self::divergence::Divergence;
@@ -17,6 +17,13 @@ use self::divergence::Divergence;
 pub fn legalize(body: &Body, context: &Context, traits: &LegalizeTraits) -> Result<Legal, Diagnostic> {
     operands::check(body)?;
     let inputs = body.insts().iter().fold(context.callee_inputs, |inputs, inst| inputs | Inputs::read_by(inst));
+    let in_registers = body
+        .tables
+        .signature
+        .params
+        .iter()
+        .take_while(|param| param.flags & (ParamFlags::INREG | ParamFlags::BYREF) == ParamFlags::INREG);
+    let preloaded_bytes = in_registers.last().map_or(0, |last| last.kernarg_offset + last.ty.bytes());
     let mut body = structure::shape(expand::expand(body, traits, None));
     let mut divergence = Divergence::of(&body);
     if body.values().any(|value| !expand::divergent_scalar_operands(&body, &divergence, value).is_empty()) {
@@ -24,5 +31,5 @@ pub fn legalize(body: &Body, context: &Context, traits: &LegalizeTraits) -> Resu
         divergence = Divergence::of(&body);
     }
     let body = lower::lower(&body, &divergence, context, traits)?;
-    Ok(Legal { body, plan: divergence.plan, context: context.clone(), inputs })
+    Ok(Legal { body, plan: divergence.plan, context: context.clone(), inputs, preloaded_bytes })
 }

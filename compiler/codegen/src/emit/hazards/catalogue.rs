@@ -252,7 +252,10 @@ pub const HAZARDS: &[Hazard] = &[
         may_suffer: |victim| {
             is_valu(victim)
                 && victim.inst.srcs.iter().filter(|src| src.is_vgpr()).count()
-                    + usize::from(victim.facts.src(0).dwords(WaveSize::W64) > 1)
+                    + usize::from(
+                        victim.facts.is(Flags::EXCHANGE)
+                            || victim.facts.srcs().iter().any(|spec| spec.dwords(WaveSize::W32) > 1),
+                    )
                     >= 2
         },
         causes: |_, _| true,

@@ -14,6 +14,8 @@ impl Combiner<'_> {
             (_, Some(constant)) if let Some((inner, earlier)) = self.by_constant(Op::Add, a) => {
                 self.add_constant(inner, constant.wrapping_add(earlier))
             }
+            // A constant stays on the outside of an address, even where no carry is possible.
+            (_, Some(constant)) if a_ones >> 32 != 0 && constant as u32 != 0 => self.op(Op::Add, ty, &[a, b]),
             _ if ty == Type::S64 && (a_ones & 0xffff_ffff) + (b_ones & 0xffff_ffff) < 1 << 32 => {
                 self.each_half(a, b, Self::add)
             }

@@ -71,8 +71,9 @@ impl Combiner<'_> {
         match (self.as_constant(a), self.as_constant(b)) {
             (Some(a), Some(b)) => self.constant(ty, a | b),
             (_, Some(bits)) if self.known(a).maybe_ones & !bits == 0 => b,
-            _ if a == b || self.known(b).maybe_ones == 0 || self.is_undef(b) => a,
+            // Packing starts from an undefined dword, and relies on that counting as zero.
             _ if self.is_undef(a) => b,
+            _ if a == b || self.known(b).maybe_ones == 0 || self.is_undef(b) => a,
             _ => self
                 .rotation(a, b)
                 .or_else(|| self.rotation(b, a))

@@ -131,17 +131,24 @@ impl Expander<'_> {
     /// Replaces an operand with the first active lane's, and returns which lanes had the same.
     fn take_first_lane(&mut self, operand: &mut Value) -> Value {
         let ty = self.out.ty(*operand);
-        let whole = self.resize(*operand, Type::scalar(ty.bits()));
-        let is_fat = ty.space() == Some(AddressSpace::BufferFat);
-        let own = if is_fat { self.with_constant(Op::LShr, whole, 32) } else { whole };
-        let mut first = self.out.op(Op::ReadFirstLane, self.out.ty(own), &[own]);
-        let agrees = self.compare(IntPredicate::Eq, own, first);
-        if is_fat {
-            let (descriptor, offset) =
-                (self.with_constant(Op::Shl, first, 32), self.with_constant(Op::And, whole, u32::MAX.into()));
-            first = self.binary(Op::Or, descriptor, offset);
-        }
-        *operand = self.resize(first, ty);
+        let as_dwords = self.resize(*operand, Type::S32.vector(ty.dwords()));
+        // An undefined part must still equal itself, or no lane would ever be served.
+        let as_dwords = self.out.op(Op::Freeze, self.out.ty(as_dwords), &[as_dwords]);
+        let mut agrees = self.out.constant(Type::S1, 1);
+        let each = |position: u32| {
+            let index = self.out.constant(Type::S32, position.into());
+            let own = self.out.op(Op::ExtractElement, Type::S32, &[as_dwords, index]);
+            if position == 0 && ty.space() == Some(AddressSpace::BufferFat) {
+                return own;
+            }
+            let first = self.out.op(Op::ReadFirstLane, Type::S32, &[own]);
+            let is_same = self.compare(IntPredicate::Eq, own, first);
+            agrees = self.binary(Op::And, agrees, is_same);
+            first
+        };
+        let dwords: Vec<Value> = (0..ty.dwords()).map(each).collect();
+        let vector = self.out.op(Op::BuildVector, Type::S32.vector(ty.dwords()), &dwords);
+        *operand = self.resize(vector, ty);
         agrees
     }
 }

@@ -202,7 +202,9 @@ impl Lowerer<'_> {
         let operands: Vec<Parts> = args.iter().enumerate().map(operand).collect();
         let each = |index| {
             let args: Parts = operands.iter().map(|parts| parts[usize::min(index, parts.len() - 1)]).collect();
-            self.c.op(inst.op, Type::S32, &args)
+            let is_constant =
+                matches!(inst.op, Op::ReadFirstLane | Op::ReadLane) && self.c.as_constant(args[0]).is_some();
+            if is_constant { args[0] } else { self.c.op(inst.op, Type::S32, &args) }
         };
         let dwords: Parts = (0..inst.ty.dwords() as usize).map(each).collect();
         self.unpack_dwords(&dwords, inst.ty)

@@ -260,6 +260,7 @@ impl Lowerer<'_> {
                 } else if self.c.ty(part) != self.c.ty(carrier) {
                     part = self.c.select_ints(part, 1, 0);
                 }
+                debug_assert!(self.c.is_divergent(carrier) || !self.c.is_divergent(part));
                 self.c.out.add_incoming(carrier, self.block, part);
             }
         }
@@ -272,6 +273,7 @@ impl Lowerer<'_> {
             Op::Return => self.return_values(value),
             _ => self.body.args(value).iter().map(|&arg| self.scalar(arg)).collect(),
         };
+        debug_assert!(op != Op::Branch || self.divergence.is_divergent(value) || !self.c.is_divergent(args[0]));
         let terminator = self.c.out.terminate(op, &args, successors);
         self.c.adopt(terminator);
         self.c.out.inst_mut(terminator).flags.set(Flags::DIVERGENT, self.divergence.is_divergent(value));

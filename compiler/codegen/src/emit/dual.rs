@@ -1,0 +1,100 @@
+//! Pairs independent vector instructions into dual ones, in wave32 from GFX11.
+
+use amdc_isa::{Encoding, Flags, Generation, Inst, Isa, Operand as Register, Registers, Unit, WaveSize, check};
+
+use super::program::Program;
+
+/// How far apart two instructions may be, and still be paired.
+const REACH: usize = 10;
+
+/// The registers that an instruction reads and writes, folded into 128 bits; a collision only forgoes a pair.
+#[derive(Clone, Copy, Default)]
+struct Footprint {
+    reads: u128,
+    writes: u128,
+}
+
+impl Footprint {
+    /// No instruction moves across one that has this.
+    const ALL: Footprint = Footprint { reads: u128::MAX, writes: u128::MAX };
+
+    fn of(isa: Isa, inst: &Inst) -> Footprint {
+        let Some(facts) = isa.facts(inst.op) else { return Footprint::ALL };
+        let changes_state = facts.unit() == Unit::Salu && !(inst.defs[0].is_sgpr() || inst.defs[0] == Register::VCC);
+        if changes_state || facts.is(Flags::WRITES_EXEC | Flags::CALL | Flags::READS_VCC | Flags::READS_M0) {
+            return Footprint::ALL;
+        }
+        let bit =
+            |register: Register| 1u128 << if register.is_vector() { 16 + register.0 % 112 } else { register.0 % 16 };
+        let bits = |run: Registers| run.iter().fold(0, |bits, register| bits | bit(register));
+        let mut footprint = Footprint::default();
+        inst.for_each_src(isa, facts, |run| footprint.reads |= bits(run));
+        inst.for_each_def(isa, facts, |run| footprint.writes |= bits(run));
+        footprint
+    }
+
+    fn conflicts(self, other: Footprint) -> bool {
+        self.writes & (other.reads | other.writes) != 0 || self.reads & other.writes != 0
+    }
+}
+
+pub fn pair(program: &mut Program) {
+    let isa = program.isa;
+    if isa.generation() < Generation::Gfx11 || isa.wave != WaveSize::W32 {
+        return;
+    }
+    let can_pair = |inst: &Inst| inst.encoding == Encoding::E32 && isa.supports(inst.op, Encoding::Dual);
+    let (mut footprints, mut is_gone) = (Vec::new(), Vec::new());
+    for block in program.blocks.iter_mut().filter(|block| block.iter().filter(|inst| can_pair(inst)).nth(1).is_some()) {
+        footprints.clear();
+        footprints.extend(block.iter().map(|inst| Footprint::of(isa, inst)));
+        is_gone.clear();
+        is_gone.resize(block.len(), false);
+        for first in 0..block.len() {
+            if is_gone[first] || !can_pair(&block[first]) {
+                continue;
+            }
+            let (own, mut between) = (footprints[first], Footprint::default());
+            for second in first + 1..block.len().min(first + 1 + REACH) {
+                let other = footprints[second];
+                let [can_rise, can_sink] = [other, own].map(|moved| !moved.conflicts(between));
+                let is_candidate = !is_gone[second]
+                    && can_pair(&block[second])
+                    && own.writes & other.reads == 0
+                    && (can_rise || can_sink);
+                if let Some(dual) = is_candidate.then(|| join(isa, &block[first], &block[second])).flatten() {
+                    let (kept, gone) = if can_rise { (first, second) } else { (second, first) };
+                    (block[kept], is_gone[gone], footprints[gone]) = (dual, true, Footprint::default());
+                    footprints[kept] = Footprint { reads: own.reads | other.reads, writes: own.writes | other.writes };
+                    break;
+                }
+                between = Footprint { reads: between.reads | other.reads, writes: between.writes | other.writes };
+            }
+        }
+        let mut is_gone = is_gone.iter();
+        block.retain(|_| is_gone.next() == Some(&false));
+    }
+}
+
+/// The halves must write an even and an odd register, and read from different banks; exchanging sources may help.
+fn join(isa: Isa, a: &Inst, b: &Inst) -> Option<Inst> {
+    let can_lead = |inst: &Inst| inst.op.info().dual.is_some_and(|number| number < 16);
+    let (x, y) = if can_lead(a) { (a, b) } else { (b, a) };
+    if !can_lead(x) || (x.defs[0].0 ^ y.defs[0].0) & 1 == 0 {
+        return None;
+    }
+    let exchanged = |inst: &Inst| {
+        let op = isa
+            .swapped(inst.op)
+            .filter(|&op| inst.srcs[0].is_vgpr() && inst.srcs[1].is_vgpr() && isa.supports(op, Encoding::Dual))?;
+        let mut other = Inst { op, ..*inst };
+        other.srcs.swap(0, 1);
+        Some(other)
+    };
+    let attempt = |x: &Inst, y: &Inst| {
+        let shares_bank = (0..2)
+            .any(|port| x.srcs[port].is_vgpr() && y.srcs[port].is_vgpr() && (x.srcs[port].0 ^ y.srcs[port].0) % 4 == 0);
+        if shares_bank { None } else { Inst::dual(x, y).filter(|dual| check(isa, dual).is_ok()) }
+    };
+    attempt(x, y).or_else(|| attempt(x, &exchanged(y)?)).or_else(|| attempt(&exchanged(x)?, y))
+}

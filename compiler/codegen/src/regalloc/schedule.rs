@@ -1,0 +1,202 @@
+//! Issues loads early and together, in the registers that the function's occupancy leaves unused.
+//!
+//! Instructions keep their order until one is about to wait for a load. Later loads that do not depend on it are then
+//! pulled up, each with the few instructions that make its address, so that one round trip serves them all.
+
+use amdc_ir::AddressSpace;
+use amdc_isa::Flags;
+use amdc_machine::{Attributes, Function, Inst, Kind, pseudo};
+use smallvec::SmallVec;
+
+use super::liveness::Liveness;
+use crate::fold::{definitions, producers, reads_scc, writes_scc};
+
+/// How far ahead loads from memory and from LDS are looked for, and how many of each may be in flight.
+const REACH: [usize; 2] = [384, 64];
+const BATCH: [usize; 2] = [32, 8];
+/// The most instructions that are pulled up for one load's address.
+const LARGEST_CONE: usize = 24;
+
+#[derive(Clone, Copy, PartialEq)]
+enum State {
+    Waiting,
+    /// A load that nothing has waited for yet.
+    InFlight,
+    Done,
+}
+
+/// 0 for a vector load from memory, and 1 for one from LDS.
+fn load_class(function: &Function, inst: &Inst) -> Option<usize> {
+    let is_load = !pseudo::is_pseudo(inst.op)
+        && inst.op.info().is(Flags::LOAD)
+        && function.defs(inst).first()?.kind == Kind::Vgpr;
+    is_load.then(|| usize::from(inst.alias.access().space == AddressSpace::Local))
+}
+
+/// Whether some block has loads that could share a wait.
+pub fn is_worthwhile(function: &Function) -> bool {
+    let loads = |block: &amdc_machine::BasicBlock| {
+        function.insts[block.insts()].iter().filter_map(|inst| load_class(function, inst)).nth(1)
+    };
+    function.blocks.iter().any(|block| loads(block).is_some())
+}
+
+/// Returns whether anything moved.
+pub fn schedule(function: &mut Function, liveness: &Liveness, budget: usize) -> bool {
+    let mut scheduler = Scheduler {
+        function,
+        definitions: definitions(function),
+        classes: function.insts.iter().map(|inst| load_class(function, inst)).collect(),
+        pressure: liveness.pressure_at.clone(),
+        last_uses: &liveness.extents,
+        budget: budget as u16,
+        states: vec![State::Waiting; function.insts.len()],
+        order: Vec::with_capacity(function.insts.len()),
+        in_flight: Default::default(),
+    };
+    for block in &function.blocks {
+        block.insts().for_each(|index| scheduler.visit(index, block.end as usize));
+        (0..2).for_each(|class| scheduler.land(class));
+    }
+    let order = scheduler.order;
+    let has_moved = !order.is_sorted();
+    if has_moved {
+        function.insts = order.iter().map(|&index| function.insts[index as usize]).collect();
+    }
+    has_moved
+}
+
+struct Scheduler<'a> {
+    function: &'a Function,
+    definitions: Vec<u32>,
+    classes: Vec<Option<usize>>,
+    /// The live VGPRs at each instruction, with those that have been pulled past it.
+    pressure: Vec<u16>,
+    /// Each temporary's first and last position.
+    last_uses: &'a [(u32, u32)],
+    budget: u16,
+    states: Vec<State>,
+    order: Vec<u32>,
+    in_flight: [Vec<usize>; 2],
+}
+
+type Cone = SmallVec<[usize; 8]>;
+
+impl Scheduler<'_> {
+    fn visit(&mut self, index: usize, block_end: usize) {
+        if self.states[index] != State::Waiting {
+            return;
+        }
+        if self.in_flight.iter().any(|loads| !loads.is_empty()) {
+            let mut awaited = [false; 2];
+            for temp in self.function.srcs(&self.function.insts[index]).iter().filter_map(|src| src.temp()) {
+                let producer = self.definitions[temp] as usize;
+                if let (State::InFlight, Some(class)) = (self.states[producer], self.classes[producer]) {
+                    awaited[class] = true;
+                }
+            }
+            for class in (0..2).filter(|&class| awaited[class]) {
+                self.pull_loads(class, index, block_end);
+                self.land(class);
+            }
+        }
+        self.place(index);
+    }
+
+    fn place(&mut self, index: usize) {
+        self.order.push(index as u32);
+        self.states[index] = self.classes[index].map_or(State::Done, |class| {
+            self.in_flight[class].push(index);
+            State::InFlight
+        });
+    }
+
+    fn land(&mut self, class: usize) {
+        self.in_flight[class].drain(..).for_each(|load| self.states[load] = State::Done);
+    }
+
+    fn pull_loads(&mut self, class: usize, here: usize, block_end: usize) {
+        let (insts, mut stores) = (&self.function.insts, SmallVec::<[usize; 16]>::new());
+        let (mut most, mut is_past_ordered) = (0, false);
+        for index in here..block_end.min(here + REACH[class]) {
+            let inst = &insts[index];
+            if self.states[index] != State::Waiting {
+                continue;
+            }
+            if inst.is(Attributes::BARRIER) || self.in_flight[class].len() >= BATCH[class] || most >= self.budget {
+                return;
+            }
+            is_past_ordered |= inst.is(Attributes::ORDERED);
+            if inst.is(Attributes::EFFECT) {
+                stores.push(index);
+            } else if self.classes[index] == Some(class) && index > here {
+                let may_conflict = |&store: &usize| insts[store].alias.access().may_overlap(inst.alias.access());
+                let is_free = inst.is(Attributes::INVARIANT) || !(is_past_ordered || stores.iter().any(may_conflict));
+                if let Some(cone) = is_free.then(|| self.cone(index, here)).flatten() {
+                    let added = self.added_pressure(&cone);
+                    if most + added + 2 > self.budget {
+                        return;
+                    }
+                    self.pressure[here..index].iter_mut().for_each(|pressure| *pressure += added);
+                    most += added;
+                    cone.into_iter().for_each(|member| self.place(member));
+                }
+            }
+            most = most.max(self.pressure[index]);
+        }
+    }
+
+    /// The load with all that it waits for, in order; nothing if that cannot all run before the instruction `here`.
+    fn cone(&self, load: usize, here: usize) -> Option<Cone> {
+        let (insts, mut cone, mut next) = (&self.function.insts, Cone::from_elem(load, 1), 0);
+        let mut takes_scc = false;
+        while let Some(&member) = cone.get(next) {
+            let inst = &insts[member];
+            let is_memory = !pseudo::is_pseudo(inst.op) && inst.op.info().is(Flags::LOAD);
+            if member == here
+                || cone.len() > LARGEST_CONE
+                || (member != load && (is_memory || inst.is(Attributes::EFFECT)))
+            {
+                return None;
+            }
+            let mut is_blocked = false;
+            let mut include = |other: usize| match self.states[other] {
+                State::Waiting if !cone.contains(&other) => cone.push(other),
+                state => {
+                    is_blocked |= state == State::InFlight
+                        || (state == State::Done && reads_scc(inst.op) && writes_scc(insts[other].op))
+                }
+            };
+            producers(self.function, &self.definitions, member, &mut include);
+            if writes_scc(inst.op) {
+                self.scc_readers(member + 1).for_each(include);
+                takes_scc = true;
+            }
+            if is_blocked {
+                return None;
+            }
+            next += 1;
+        }
+        cone.sort_unstable();
+        (!takes_scc || self.scc_readers(here).next().is_none()).then_some(cone)
+    }
+
+    /// The instructions from `start` on that read the SCC that is there before it.
+    fn scc_readers(&self, start: usize) -> impl Iterator<Item = usize> + use<'_> {
+        let (insts, mut is_overwritten) = (&self.function.insts, false);
+        let until_written = (start..insts.len()).take_while(move |&index| {
+            let ends = writes_scc(insts[index].op) || pseudo::is_terminator(insts[index].op);
+            !std::mem::replace(&mut is_overwritten, ends)
+        });
+        until_written.filter(|&index| reads_scc(insts[index].op))
+    }
+
+    /// The cone's vector results, less those that only the cone reads.
+    fn added_pressure(&self, cone: &[usize]) -> u16 {
+        let insts = &self.function.insts;
+        let results =
+            cone.iter().flat_map(|&member| self.function.defs(&insts[member])).filter(|def| def.kind == Kind::Vgpr);
+        let is_local = |temp: usize| cone.contains(&(self.last_uses[temp].1 as usize));
+        results.filter(|def| !is_local(def.payload as usize)).count() as u16
+    }
+}

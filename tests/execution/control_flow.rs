@@ -1,0 +1,153 @@
+//! Random graphs, irreducible ones among them, with uniform and divergent branches and few registers.
+
+use std::fmt::Write;
+
+use fastrand::Rng;
+
+use crate::Compiled;
+use crate::common::kernel;
+
+const FUEL: u32 = 24;
+
+/// `variables[to] = variables[a] * factor + variables[b]`.
+struct Step {
+    to: usize,
+    a: usize,
+    b: usize,
+    factor: u32,
+}
+
+/// After its steps, a block goes to the first target if a bit of a variable is set, and leaves when the fuel is out.
+struct Node {
+    steps: Vec<Step>,
+    tested: usize,
+    targets: [usize; 2],
+}
+
+/// The first half of the variables start alike in all lanes, and mostly depend only on each other.
+struct Program {
+    variables: usize,
+    nodes: Vec<Node>,
+}
+
+impl Program {
+    fn random(rng: &mut Rng, variables: usize) -> Program {
+        let count = rng.usize(3..12);
+        let node = |number: usize| {
+            let step = |rng: &mut Rng| {
+                let pool = if rng.bool() { variables / 2 } else { variables };
+                Step {
+                    to: rng.usize(pool - variables / 2..pool),
+                    a: rng.usize(..pool),
+                    b: rng.usize(..pool),
+                    factor: rng.u32(..) | 1,
+                }
+            };
+            let steps = (0..rng.usize(..variables / 2)).map(|_| step(rng)).collect();
+            Node {
+                steps,
+                tested: rng.usize(..variables),
+                targets: [rng.usize(..=count), rng.usize(number + 1..=count)],
+            }
+        };
+        Program { variables, nodes: (0..count).map(node).collect() }
+    }
+
+    fn evaluate(&self, lane: u32) -> u32 {
+        let start = |index: usize| index as u32 * 0x9e37 + if index < self.variables / 2 { 0 } else { lane * 0x1_0101 };
+        let mut values: Vec<u32> = (0..self.variables).map(start).collect();
+        let (mut at, mut fuel) = (0, FUEL);
+        while let Some(node) = self.nodes.get(at) {
+            node.steps.iter().for_each(|step| {
+                values[step.to] = values[step.a].wrapping_mul(step.factor).wrapping_add(values[step.b])
+            });
+            let is_taken = values[node.tested] & 256 != 0 && (node.targets[0] > at || fuel > 0);
+            fuel -= u32::from(is_taken && node.targets[0] <= at);
+            at = node.targets[usize::from(!is_taken)];
+        }
+        values.iter().fold(0, |sum: u32, &value| sum.wrapping_mul(31).wrapping_add(value))
+    }
+
+    fn body(&self) -> Result<String, std::fmt::Error> {
+        let mut ir = format!(
+            "%zero = call i32 @llvm.amdgcn.workgroup.id.x()\n%own = mul i32 %x, 65793\n%fuel = alloca i32, addrspace(5)\nstore i32 {FUEL}, ptr addrspace(5) %fuel\n"
+        );
+        for index in 0..self.variables {
+            let base = if index < self.variables / 2 { "%zero" } else { "%own" };
+            writeln!(ir, "%v{index} = alloca i32, addrspace(5)\n%s{index} = add i32 {base}, {}", index * 0x9e37)?;
+            writeln!(ir, "store i32 %s{index}, ptr addrspace(5) %v{index}")?;
+        }
+        ir += "br label %n0\n";
+        for (at, node) in self.nodes.iter().enumerate() {
+            writeln!(ir, "n{at}:")?;
+            for (number, Step { to, a, b, factor }) in node.steps.iter().enumerate() {
+                let name = format!("%t{at}.{number}");
+                writeln!(ir, "{name}a = load i32, ptr addrspace(5) %v{a}\n{name}b = load i32, ptr addrspace(5) %v{b}")?;
+                writeln!(ir, "{name}m = mul i32 {name}a, {}\n{name} = add i32 {name}m, {name}b", *factor as i32)?;
+                writeln!(ir, "store i32 {name}, ptr addrspace(5) %v{to}")?;
+            }
+            let [taken, other] = node.targets;
+            writeln!(
+                ir,
+                "%c{at} = load i32, ptr addrspace(5) %v{}\n%b{at} = and i32 %c{at}, 256\n%set{at} = icmp ne i32 %b{at}, 0",
+                node.tested
+            )?;
+            if taken > at {
+                writeln!(ir, "br i1 %set{at}, label %n{taken}, label %n{other}")?;
+                continue;
+            }
+            writeln!(
+                ir,
+                "%f{at} = load i32, ptr addrspace(5) %fuel\n%any{at} = icmp ne i32 %f{at}, 0\n%go{at} = and i1 %set{at}, %any{at}"
+            )?;
+            writeln!(ir, "br i1 %go{at}, label %back{at}, label %n{other}\nback{at}:\n%less{at} = sub i32 %f{at}, 1")?;
+            writeln!(ir, "store i32 %less{at}, ptr addrspace(5) %fuel\nbr label %n{taken}")?;
+        }
+        writeln!(ir, "n{}:\n%sum0 = add i32 0, 0", self.nodes.len())?;
+        for index in 0..self.variables {
+            writeln!(ir, "%e{index} = load i32, ptr addrspace(5) %v{index}\n%m{index} = mul i32 %sum{index}, 31")?;
+            writeln!(ir, "%sum{} = add i32 %m{index}, %e{index}", index + 1)?;
+        }
+        Ok(ir + &format!("%y = add i32 %sum{}, 0", self.variables))
+    }
+}
+
+fn check(seed: u64, count: usize, variables: usize, attributes: &str) {
+    let mut rng = Rng::with_seed(seed);
+    let programs: Vec<Program> = (0..count).map(|_| Program::random(&mut rng, variables)).collect();
+    let each =
+        |(number, program): (usize, &Program)| kernel(&format!("k{number}"), attributes, &program.body().unwrap());
+    let compiled = Compiled::new(&programs.iter().enumerate().map(each).collect::<String>());
+    for (number, program) in programs.iter().enumerate() {
+        compiled.expect_lanes(&format!("k{number}"), |lane| program.evaluate(lane));
+    }
+}
+
+#[test]
+fn lanes_find_their_way() {
+    check(8, 60, 6, "");
+}
+
+#[test]
+fn spilled_values_find_their_way() {
+    check(9, 16, 48, r#""amdgpu-num-vgpr"="12" "amdgpu-num-sgpr"="30""#);
+}
+
+/// The loop's exit is not its last block, and nothing in the loop reads `%kept`.
+#[test]
+fn a_value_that_only_passes_through_a_loop_keeps_its_register() {
+    let body = "%kept = mul i32 %x, 77
+        br label %head
+      head:
+        %i = phi i32 [0, %entry], [%next, %latch]
+        %done = icmp uge i32 %i, %x
+        br i1 %done, label %out, label %latch
+      latch:
+        %square = mul i32 %i, %i
+        store volatile i32 %square, ptr addrspace(1) %place
+        %next = add i32 %i, 1
+        br label %head
+      out:
+        %y = add i32 %kept, %i";
+    Compiled::new(&kernel("k", "", body)).expect_lanes("k", |lane| lane * 78);
+}

@@ -1,0 +1,72 @@
+//! The memory operations that are expanded or merged.
+
+use crate::Compiled;
+use crate::common::kernel;
+
+#[test]
+fn bulk_operations_handle_any_length_and_overlap() {
+    let body = "%bytes = alloca [160 x i8], addrspace(5)
+        call void @llvm.memset.p5.i32(ptr addrspace(5) %bytes, i8 1, i32 160, i1 false)
+        call void @llvm.memset.p5.i32(ptr addrspace(5) %bytes, i8 2, i32 %x, i1 false)
+        %later = getelementptr i8, ptr addrspace(5) %bytes, i32 3
+        call void @llvm.memmove.p5.p5.i32(ptr addrspace(5) %later, ptr addrspace(5) %bytes, i32 40, i1 false)
+        %far = getelementptr i8, ptr addrspace(5) %bytes, i32 80
+        call void @llvm.memcpy.p5.p5.i32(ptr addrspace(5) %far, ptr addrspace(5) %later, i32 %x, i1 false)
+        %probe = getelementptr i8, ptr addrspace(5) %bytes, i32 118
+        %y = load i32, ptr addrspace(5) %probe, align 1";
+    Compiled::new(&kernel("k", "", body)).expect_lanes("k", |lane| {
+        let (mut bytes, length) = ([1u8; 160], lane as usize);
+        bytes[..length].fill(2);
+        bytes.copy_within(..40, 3);
+        bytes.copy_within(3..3 + length, 80);
+        u32::from_le_bytes(bytes[118..122].try_into().unwrap())
+    });
+}
+
+#[test]
+fn lanes_contend_for_the_bytes_of_one_word() {
+    let body = r#"store i32 0, ptr addrspace(3) @word
+        fence syncscope("workgroup") release
+        call void @llvm.amdgcn.s.barrier()
+        %which = urem i32 %x, 3
+        %byte = getelementptr i8, ptr addrspace(3) @word, i32 %which
+        %old = atomicrmw add ptr addrspace(3) %byte, i8 13 monotonic, align 1
+        fence syncscope("workgroup") release
+        call void @llvm.amdgcn.s.barrier()
+        fence syncscope("workgroup") acquire
+        %y = load i32, ptr addrspace(3) @word"#;
+    let source = "@word = internal addrspace(3) global i32 poison, align 4\n".to_owned() + &kernel("k", "", body);
+    Compiled::new(&source)
+        .expect_lanes("k", |_| u32::from_le_bytes([22u8, 21, 21, 0].map(|count| count.wrapping_mul(13))));
+}
+
+/// The two loads are neighbours, but the store between them may write the second.
+#[test]
+fn neighbours_do_not_merge_across_a_store() {
+    let body = "%own = getelementptr [2 x i32], ptr addrspace(3) @rows, i32 %x
+        %next = getelementptr i32, ptr addrspace(3) %own, i32 1
+        store <2 x i32> <i32 1, i32 2>, ptr addrspace(3) %own
+        call void @llvm.amdgcn.wave.barrier()
+        %first = load i32, ptr addrspace(3) %own, align 8
+        %column = and i32 %x, 1
+        %either = getelementptr i32, ptr addrspace(3) %own, i32 %column
+        store i32 50, ptr addrspace(3) %either
+        %second = load i32, ptr addrspace(3) %next
+        %y = add i32 %first, %second";
+    let source =
+        "@rows = internal addrspace(3) global [128 x i32] poison, align 8\n".to_owned() + &kernel("k", "", body);
+    Compiled::new(&source).expect_lanes("k", |lane| if lane % 2 == 1 { 51 } else { 3 });
+}
+
+/// Each lane's descriptor starts at its own dword, so the load runs once for each.
+#[test]
+fn fat_pointers_may_differ_in_their_descriptors() {
+    let body = "%resource = call ptr addrspace(8) @llvm.amdgcn.make.buffer.rsrc.p8.p1(ptr addrspace(1) %place, i16 0, i64 4, i32 822243328)
+        %fat = addrspacecast ptr addrspace(8) %resource to ptr addrspace(7)
+        %past = getelementptr i32, ptr addrspace(7) %fat, i32 1
+        %own = load i32, ptr addrspace(7) %fat
+        %none = load i32, ptr addrspace(7) %past
+        %sum = add i32 %own, %none
+        %y = mul i32 %sum, 5";
+    Compiled::for_targets(&kernel("k", "", body), &["gfx1030", "gfx1100 --wave 64"]).expect_lanes("k", |lane| 5 * lane);
+}
