@@ -8,7 +8,7 @@ use amdc_client::cli::Failure;
 use amdc_object::ElfFile;
 use amdc_target::Target;
 
-use super::input::{WaveArgument, wave_size_of};
+use super::input::WaveArgument;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -29,5 +29,5 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
 fn disassemble(arguments: &Arguments) -> Result<String, Box<dyn std::error::Error>> {
     let file = ElfFile::parse(&fs::read(&arguments.object)?)?;
     let target = Target::from_elf_flags(file.object.header.flags)?;
-    Ok(amdc_asm::disassemble(&file, target, wave_size_of(&file, target, arguments.wave.size())?, arguments.true16))
+    Ok(amdc_asm::disassemble(&file, target, arguments.wave.size(&file, target)?, arguments.true16))
 }

@@ -5,7 +5,7 @@ use std::io::{self, Read};
 use std::path::Path;
 
 use amdc_client::cli::Failure;
-use amdc_object::{DescriptorLayout, ElfFile, Kernel, KernelDescriptor};
+use amdc_object::ElfFile;
 use amdc_target::{Target, WaveSize};
 
 /// A file's text, or standard input's if there is no path or it is `-`.
@@ -26,19 +26,13 @@ pub struct WaveArgument {
 }
 
 impl WaveArgument {
-    pub fn size(&self) -> Option<WaveSize> {
-        self.wave.as_ref().map(|lanes| if lanes == "32" { WaveSize::W32 } else { WaveSize::W64 })
-    }
-}
-
-/// The wave size of a file's functions: the one asked for, or its first kernel's, or the processor's default.
-pub fn wave_size_of(file: &ElfFile, target: Target, asked: Option<WaveSize>) -> Result<WaveSize, String> {
-    let of_kernel =
-        |kernel: Kernel<'_>| KernelDescriptor::decode(kernel.descriptor, DescriptorLayout::of(target, 5)).wave_size();
-    let wave = asked.or_else(|| file.kernels().next().map(of_kernel)).unwrap_or(target.processor.default_wave());
-    if target.processor.supports_wave(wave) {
-        Ok(wave)
-    } else {
-        Err(format!("{} has no wave32", target.processor.name))
+    /// The wave size of a file's functions.
+    pub fn size(&self, file: &ElfFile, target: Target) -> Result<WaveSize, String> {
+        match self.wave.as_deref() {
+            None => Ok(file.wave_size(target)),
+            Some("64") => Ok(WaveSize::W64),
+            Some(_) if target.processor.supports_wave(WaveSize::W32) => Ok(WaveSize::W32),
+            Some(_) => Err(format!("{} has no wave32", target.processor.name)),
+        }
     }
 }

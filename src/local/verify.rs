@@ -5,11 +5,10 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use amdc_client::cli::{Exit, Failure};
-use amdc_object::{DescriptorLayout, ElfFile, KernelDescriptor, OsAbi, SymbolKind};
-use amdc_target::{Target, WaveSize};
-use amdc_verify::{Entry, Function, VerifyTraits};
+use amdc_object::ElfFile;
+use amdc_target::Target;
 
-use super::input::{WaveArgument, wave_size_of};
+use super::input::WaveArgument;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -23,8 +22,7 @@ pub struct Arguments {
 pub fn run(arguments: &Arguments) -> Result<(), Failure> {
     let mut has_failed = false;
     for path in &arguments.objects {
-        let (functions, complaints) =
-            check(path, arguments.wave.size()).unwrap_or_else(|error| (0, vec![error.to_string()]));
+        let (functions, complaints) = check(path, &arguments.wave).unwrap_or_else(|error| (0, vec![error.to_string()]));
         for complaint in &complaints {
             writeln!(io::stderr(), "error: {}: {complaint}", path.display())?;
         }
@@ -42,34 +40,15 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
 }
 
 /// The number of functions in a file, and the first violation in each.
-fn check(path: &Path, wave: Option<WaveSize>) -> Result<(usize, Vec<String>), Box<dyn std::error::Error>> {
+fn check(path: &Path, wave: &WaveArgument) -> Result<(usize, Vec<String>), Box<dyn std::error::Error>> {
     let file = ElfFile::parse(&fs::read(path)?)?;
-    let header = file.object.header;
-    let target = Target::from_elf_flags(header.flags)?;
-    let layout = DescriptorLayout::of(target, header.code_object_version().unwrap_or(5));
-    let usual_wave = wave_size_of(&file, target, wave)?;
-    let descriptors: std::collections::HashMap<_, _> =
-        file.kernels().map(|kernel| (kernel.name, kernel.descriptor)).collect();
-    let (mut count, mut complaints) = (0, Vec::new());
-    for symbol in file.object.symbols.iter().filter(|symbol| symbol.kind == SymbolKind::Function) {
-        let Some(code) = file.bytes_of(symbol).filter(|code| !code.is_empty()) else { continue };
-        // Outside HSA nothing says which functions the hardware starts, so none is held to the calling convention.
-        let entry = if header.os_abi == OsAbi::Hsa { Entry::Called } else { Entry::Hardware };
-        let (mut function, mut wave) = (Function { code, vgprs: 256, agprs: 256, sgprs: 106, entry }, usual_wave);
-        if let Some(descriptor) =
-            descriptors.get(symbol.name.as_str()).map(|bytes| KernelDescriptor::decode(bytes, layout))
-        {
-            let (vgprs, agprs) = descriptor.vector_registers(layout);
-            let sgprs = descriptor.scalar_registers(layout) as u16;
-            function = Function { code, vgprs: vgprs as u16, agprs: agprs as u16, sgprs, entry: Entry::Hardware };
-            wave = descriptor.wave_size();
-        }
-        count += 1;
-        let violation = amdc_verify::verify(&function, &VerifyTraits { isa: target.processor.isa(wave) }).err();
-        complaints.extend(violation.map(|violation| format!("in `{}`, {violation}", symbol.name)));
+    let target = Target::from_elf_flags(file.object.header.flags)?;
+    let functions = amdc_verify::functions(&file, target, wave.size(&file, target)?);
+    if functions.is_empty() {
+        return Err("it has no function symbols with a size, so there is nothing to check".into());
     }
-    if count == 0 {
-        complaints.push("it has no function symbols with a size, so there is nothing to check".into());
-    }
-    Ok((count, complaints))
+    let complaints = functions.iter().filter_map(|(name, function, traits)| {
+        Some(format!("in `{name}`, {}", amdc_verify::verify(function, traits).err()?))
+    });
+    Ok((functions.len(), complaints.collect()))
 }

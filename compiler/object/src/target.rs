@@ -2,7 +2,7 @@
 
 use amdc_target::{Setting, Target, WaveSize};
 
-use crate::{DescriptorLayout, KernelDescriptor};
+use crate::{DescriptorLayout, ElfFile, KernelDescriptor};
 
 impl DescriptorLayout {
     pub fn of(target: Target, code_object_version: u8) -> Self {
@@ -33,5 +33,16 @@ impl KernelDescriptor {
     pub fn vector_registers(&self, layout: DescriptorLayout) -> (u32, u32) {
         let vgprs = if layout.unified_accumulators { self.accum_offset } else { self.next_free_vgpr }.min(256);
         (vgprs, if layout.unified_accumulators { self.next_free_vgpr.saturating_sub(vgprs) } else { vgprs })
+    }
+}
+
+impl ElfFile {
+    /// The likely wave size of its functions: its first kernel's, or else the processor's default.
+    pub fn wave_size(&self, target: Target) -> WaveSize {
+        let descriptor = self
+            .kernels()
+            .next()
+            .map(|kernel| KernelDescriptor::decode(kernel.descriptor, DescriptorLayout::of(target, 5)));
+        descriptor.map_or(target.processor.default_wave(), |descriptor| descriptor.wave_size())
     }
 }

@@ -10,6 +10,7 @@
 
 mod catalogue;
 mod hazards;
+mod objects;
 mod steps;
 mod waits;
 
@@ -18,6 +19,7 @@ use std::collections::BinaryHeap;
 
 use amdc_isa::{Flags, Isa};
 use hazards::Hazards;
+pub use objects::functions;
 use serde::Serialize;
 use steps::{Class, Steps};
 use waits::Waits;
