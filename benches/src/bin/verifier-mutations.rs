@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use amdc_benches::Result;
-use amdc_isa::{Counter, Flags, Inst, Isa, Mod, Unit, op};
+use amdc_isa::{Counter, Flags, Generation, Inst, Isa, Mod, Unit, op};
 use amdc_object::ElfFile;
 use amdc_target::Target;
 use amdc_verify::{Function, verify};
@@ -107,6 +107,13 @@ fn kind(isa: Isa, code: &[(usize, Inst)], index: usize) -> Option<&'static str> 
     };
     match inst.op {
         op::S_NOP if before.is_some_and(|inst| inst.op.info().is(Flags::NO_FALLTHROUGH)) => None,
+        // From GFX10, runs of `s_nop 0` align loops.
+        op::S_NOP
+            if isa.generation() >= Generation::Gfx10
+                && [index.saturating_sub(1), index + 1].iter().any(|near| code[*near].1 == *inst) =>
+        {
+            None
+        }
         op::S_NOP => Some("s_nop"),
         op::S_WAITCNT_DEPCTR => Some("hazard waits"),
         _ if !inst.op.name().starts_with("s_wait") => None,
@@ -115,10 +122,19 @@ fn kind(isa: Isa, code: &[(usize, Inst)], index: usize) -> Option<&'static str> 
             let is_for_stores =
                 Counter::ALL.iter().all(|counter| *counter == Counter::Store || counts[*counter as usize] == u8::MAX);
             let is_for_calls = before.is_none() || after.op == op::S_SETPC_B64 || after.op.info().is(Flags::CALL);
-            Some(match is_for_stores || is_for_calls || orders_memory(after) || before.is_some_and(orders_memory) {
-                true => "memory waits beside a call, a barrier, an atomic or a coherent access",
-                false => "other memory waits, which protect a register",
-            })
+            // Where a volatile access has no bit to mark it, it shows as a wait that protects nothing after a store.
+            let follows_store = before.is_some_and(|inst| inst.op.info().is(Flags::STORE));
+            Some(
+                match is_for_stores
+                    || follows_store
+                    || is_for_calls
+                    || orders_memory(after)
+                    || before.is_some_and(orders_memory)
+                {
+                    true => "memory waits beside a call, a barrier, a store, an atomic or a coherent access",
+                    false => "other memory waits, which protect a register",
+                },
+            )
         }
     }
 }

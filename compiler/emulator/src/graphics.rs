@@ -87,8 +87,9 @@ fn image(decoded: &Decoded, wave: &mut Wave, world: &mut World) -> Step {
         .collect();
 
     // Without a level of detail or gradients, a sample depends on the other lanes of its quad, active or not.
+    // CDNA 2 has no derivatives.
     let has_level = name.split('_').any(|word| matches!(word, "l" | "lz" | "d" | "cd"));
-    let uses_quad = facts.src(3).is_used() && !has_level;
+    let uses_quad = facts.src(3).is_used() && !has_level && !wave.isa.is_cdna2_or_later();
     let is_packed = mods.has(Mod::D16) && wave.isa.set != InstructionSet::Gfx801;
     let channels: Vec<u8> = match facts.is(Flags::FOUR_CHANNELS | Flags::RAY) {
         true => (0..4).map(|index| 4 * mods.dmask + index).collect(),

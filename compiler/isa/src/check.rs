@@ -1,7 +1,7 @@
 //! The rules that make an instruction legal, beyond its fitting the encoding.
 
 use crate::{
-    Encoding, Error, Facts, Flags, Format, Generation, Inst, Isa, Kinds, Mod, Modifiers, Operand, Slot, Unit, op,
+    Encoding, Error, Facts, Flags, Format, Generation, Inst, Isa, Kinds, Mod, Modifiers, Operand, Slot, Type, Unit, op,
     to_bytes,
 };
 
@@ -181,7 +181,10 @@ fn check_operand(isa: Isa, facts: Facts, inst: &Inst, slot: Slot, dwords: u8) ->
             spec.is(Kinds::LITERAL) && has_room
         }
         Operand::LDS_DIRECT => slot == Slot::Src(0) && facts.unit() == Unit::Valu && dwords == 1,
-        _ if operand.is_inline_constant() => spec.is(Kinds::INLINE),
+        _ if operand.is_inline_constant() => {
+            let is_early_half = spec.ty == Type::F16 && isa.generation() <= Generation::Gfx7;
+            spec.is(Kinds::INLINE) && !(is_early_half && operand.0 >= Operand::FIRST_FLOAT)
+        }
         _ => spec.is(Kinds::SGPR) && dwords <= 2,
     };
     require(is_allowed, Error::WrongKind)

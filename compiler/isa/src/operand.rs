@@ -242,7 +242,12 @@ impl Isa {
     pub fn inline_constant(self, bits: u64, ty: Type) -> Option<Operand> {
         let unused = 64 - ty.bits();
         Operand::int((bits as i64) << unused >> unused).or_else(|| {
-            let count = if self.generation() >= Generation::Gfx8 { 9 } else { 8 };
+            let count = match ty {
+                _ if self.generation() >= Generation::Gfx8 => 9,
+                // GFX6 and GFX7 convert halves, but would give them the lower bits of an f32 constant.
+                Type::F16 => 0,
+                _ => 8,
+            };
             let index = ty.float_constants()[..count].iter().position(|constant| *constant == bits & ty.mask())?;
             Some(Operand(Operand::FIRST_FLOAT + index as u16))
         })

@@ -142,6 +142,7 @@ fn other_spellings_print_in_the_targets_own() {
     assert_eq!(echo(Gfx801, "v_add_u32 v0, vcc, v1, s1"), "v_add_u32_e64 v0, vcc, v1, s1");
     assert_eq!(echo(Gfx900, "v_cmp_lt_f32 abs(-2.0), v1"), "v_cmp_lt_f32_e32 vcc, 2.0, v1");
     assert_eq!(echo(Gfx1100, "v_add_f16 v0.h, v1.l, v200.l"), "v_add_f16_e64 v0.h, v1.l, v200.l op_sel:[0,0,1]");
+    assert_eq!(echo(Gfx600, "v_cvt_f32_f16 v0, 1.0"), "v_cvt_f32_f16_e32 v0, 0x3c00");
     assert_eq!(echo(Gfx700, "s_mov_b64 [s2, s3], [vcc_lo, vcc_hi]"), "s_mov_b64 s[2:3], vcc");
 }
 

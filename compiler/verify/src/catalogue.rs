@@ -10,7 +10,7 @@ use amdc_isa::InstructionSet::{self, *};
 use amdc_isa::{Isa, Operand, WaveSize};
 
 use self::Pick::{Anything, Reads, ReadsBoth, ReadsFactors, Special, Writes, WritesAnother};
-use self::Which::{Any, Only, Scalar, SgprOnceRead, SgprOrVcc, VccOnceRead, Vector};
+use self::Which::{Any, Only, Scalar, SgprOnceRead, SgprOrVcc, VccOnceRead, Vector, Vgpr};
 use crate::steps::Class as C;
 
 pub(crate) struct Hazard {
@@ -51,6 +51,7 @@ pub(crate) enum Pick {
 pub(crate) enum Which {
     Any,
     Vector,
+    Vgpr,
     Scalar,
     SgprOrVcc,
     Only(Operand),
@@ -145,7 +146,9 @@ const fn until(cured_by: C, next: C, pick: Pick) -> Link {
     link(next, pick, Lasts::UntilCured, cured_by)
 }
 
+const ANY_ALU: C = C::SALU.union(C::VALU);
 const ANY_VMEM: C = C::VMEM.union(C::FLAT);
+const ORDINARY_READER: C = C::NEITHER_DOT_NOR_MATRIX.union(ANY_VMEM).union(C::DS);
 /// Whatever makes earlier vector results land.
 const LANDS_RESULTS: C = ANY_VMEM.union(C::DS).union(C::EXPORT).union(C::DRAINS_VA_VDST);
 /// Memory instructions take long enough for scalar results to land.
@@ -179,11 +182,17 @@ pub(crate) static HAZARDS: &[Hazard] = &[
     hazard("addressing by M0 needs a wait state after a scalar instruction writes it",
         [Gfx9Generic, Gfx950], (C::SALU, Writes, Only(Operand::M0)), &[within(1, C::ADDRESSES_BY_M0, Anything)]),
 
-    // CDNA. A longer matrix multiplication needs more than the least latency, which is all that is checked.
-    hazard("a matrix multiplication needs a wait state after a vector instruction writes its source",
-        [Gfx908, Gfx950], (C::PLAIN_VALU, Writes, Vector), &[within(1, C::MATRIX, Reads)]),
+    // CDNA. Only the least latency of each shape of matrix is checked; some element types need more.
+    hazard("a matrix multiplication needs 2 wait states after a vector instruction writes its source",
+        [Gfx908, Gfx950], (C::PLAIN_VALU, Writes, Vgpr), &[within(2, C::MATRIX, Reads)]),
     hazard("a matrix multiplication's result needs at least 4 wait states before another unit reads it",
-        [Gfx908, Gfx950], (C::MATRIX, Writes, Vector), &[within(4, C::PLAIN_VALU.union(ANY_VMEM).union(C::DS), Reads)]),
+        [Gfx908, Gfx950], (C::MATRIX, Writes, Vector), &[within(4, ORDINARY_READER, Reads)]),
+    hazard("a 16 by 16 matrix multiplication's result needs at least 7 wait states before another unit reads it",
+        [Gfx908, Gfx950], (C::MATRIX_16, Writes, Vector), &[within(7, ORDINARY_READER, Reads)]),
+    hazard("a 32 by 32 matrix multiplication's result needs at least 11 wait states before another unit reads it",
+        [Gfx908, Gfx950], (C::MATRIX_32, Writes, Vector), &[within(11, ORDINARY_READER, Reads)]),
+    hazard("a dot product's result needs 3 wait states before another kind of instruction reads it",
+        [Gfx90a, Gfx950], (C::DOT, Writes, Vector), &[within(3, ORDINARY_READER, Reads)]),
     hazard("the data of a store wider than 64 bits needs 2 wait states before it is overwritten",
         [Gfx94Generic, Gfx950], (C::WIDE_STORE, Special, Any), &[within(2, C::VALU, Writes)]),
     hazard("a transcendental's result needs a wait state before another kind of vector instruction reads it",
@@ -228,10 +237,11 @@ pub(crate) static HAZARDS: &[Hazard] = &[
     hazard("a matrix multiplication needs a vector instruction after the one that writes its A or B",
         [Gfx1100, Gfx1200], (C::MATRIX, Writes, Vector), &[until(C::VALU, C::MATRIX, ReadsFactors)]),
     hazard("a transcendental's result is read too soon; wait for depctr_va_vdst(0)",
-        [Gfx1100, Gfx1100], (C::TRANSCENDENTAL, Writes, Vector), &[link(C::VALU, Reads, Lasts::TranscendentalLatency, LANDS_RESULTS)]),
+        [Gfx1100, Gfx1100], (C::LOW_TRANSCENDENTAL, Writes, Vector),
+        &[link(C::LOW_VALU, Reads, Lasts::TranscendentalLatency, LANDS_RESULTS)]),
     hazard("an SGPR was read as a lane mask, then written by a scalar instruction, and is read again; wait for depctr_sa_sdst(0)",
         [Gfx1100, Gfx1150], (C::READS_MASK, Special, SgprOrVcc),
-        &[until(C::VALU_READS_SCALAR.union(C::DRAINS_SA_SDST), C::SALU, Writes), until(C::DRAINS_SA_SDST, C::SALU.union(C::VALU), Reads)],
+        &[until(C::VALU_READS_SCALAR.union(C::DRAINS_SA_SDST), C::SALU, Writes), until(C::DRAINS_SA_SDST, ANY_ALU, Reads)],
     ).in_wave64(),
     hazard("two VGPRs were written on either side of a change of EXEC, and are read together too soon; wait for depctr_va_vdst(0)",
         [Gfx1100, Gfx1150], (C::VALU, Writes, Vector),
@@ -241,10 +251,10 @@ pub(crate) static HAZARDS: &[Hazard] = &[
             link(C::VALU, ReadsBoth, Lasts::Valus(5), LANDS_RESULTS),
         ],
     ).in_wave64().until_overwritten(),
-    hazard("a vector instruction reads an SGPR that a scalar one has rewritten; wait for depctr_sa_sdst(0)",
-        [Gfx1200, Gfx1200], (C::SALU, Writes, SgprOnceRead), &[until(LANDS_SCALARS.union(C::DRAINS_SA_SDST), C::VALU, Reads)]),
-    hazard("a vector instruction reads VCC that a scalar one has rewritten; wait for depctr_sa_sdst(0)",
-        [Gfx1200, Gfx1200], (C::SALU, Writes, VccOnceRead), &[until(LANDS_SCALARS.union(C::DRAINS_SA_SDST), C::VALU, Reads)],
+    hazard("an SGPR that a vector instruction has read is rewritten by a scalar one, and read again; wait for depctr_sa_sdst(0)",
+        [Gfx1200, Gfx1200], (C::SALU, Writes, SgprOnceRead), &[until(LANDS_SCALARS.union(C::DRAINS_SA_SDST), ANY_ALU, Reads)]),
+    hazard("VCC, which a vector instruction has read, is rewritten by a scalar one and read again; wait for depctr_sa_sdst(0)",
+        [Gfx1200, Gfx1200], (C::SALU, Writes, VccOnceRead), &[until(LANDS_SCALARS.union(C::DRAINS_SA_SDST), ANY_ALU, Reads)],
     ).until_overwritten(),
     hazard("a vector instruction reads an SGPR that another has rewritten; wait for depctr_va_sdst(0)",
         [Gfx1200, Gfx1200], (C::VALU_WRITES_SCALAR, Writes, SgprOnceRead),

@@ -55,6 +55,7 @@ impl Which {
         match self {
             Self::Any => true,
             Self::Vector => run.first.is_vector(),
+            Self::Vgpr => run.first.is_vgpr(),
             Self::Scalar => run.first.is_scalar_register(),
             Self::SgprOrVcc => run.first.is_sgpr() || is_vcc,
             Self::Only(register) => run.first.0 & !1 == register.0 & !1,

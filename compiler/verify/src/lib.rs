@@ -45,6 +45,8 @@ pub struct Function<'a> {
 pub enum Entry {
     /// A kernel or shader, which starts with nothing in flight.
     Hardware,
+    /// The same, but it may run on into code that a driver puts after it.
+    Shader,
     /// A function, which must wait for its caller's loads before it touches a register, and for its own before it
     /// returns.
     Called,
@@ -141,7 +143,10 @@ fn follow_paths(steps: &Steps, entry: Entry, isa: Isa) -> Result<(), Finding> {
                 break;
             }
             // A trap, or a call that never returns, may be the last instruction.
-            if index + 1 == steps.list.len() && !step.class.intersects(Class::CALL | Class::TRAP) {
+            if index + 1 == steps.list.len()
+                && !step.class.intersects(Class::CALL | Class::TRAP)
+                && entry != Entry::Shader
+            {
                 return Err((offset, Rule::ControlFlow, "control runs off the end of the function".into()));
             }
         }

@@ -13,7 +13,7 @@ pub fn functions(file: &ElfFile, target: Target, wave: WaveSize) -> Vec<(&str, F
     let layout = DescriptorLayout::of(target, header.code_object_version().unwrap_or(5));
     let descriptors: HashMap<_, _> = file.kernels().map(|kernel| (kernel.name, kernel.descriptor)).collect();
     // Outside HSA nothing says which functions the hardware starts, so none is held to the calling convention.
-    let entry = if header.os_abi == OsAbi::Hsa { Entry::Called } else { Entry::Hardware };
+    let entry = if header.os_abi == OsAbi::Hsa { Entry::Called } else { Entry::Shader };
     let symbols = file.object.symbols.iter().filter(|symbol| symbol.kind == SymbolKind::Function);
     let found = symbols.filter_map(|symbol| {
         let code = file.bytes_of(symbol).filter(|code| !code.is_empty())?;

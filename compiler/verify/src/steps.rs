@@ -7,7 +7,7 @@ use amdc_isa::{
 };
 use bitflags::bitflags;
 
-use crate::{Finding, Function, Rule};
+use crate::{Entry, Finding, Function, Rule};
 
 pub(crate) struct Steps {
     pub list: Vec<Step>,
@@ -86,6 +86,13 @@ bitflags! {
         /// Messages and GDS.
         const SENDS_M0 = 1 << 33;
         const READS_LANE = 1 << 34;
+        const DOT = 1 << 35;
+        const MATRIX_16 = 1 << 36;
+        const MATRIX_32 = 1 << 37;
+        /// A vector instruction that names no upper half, whose registers therefore are what they seem.
+        const LOW_VALU = 1 << 38;
+        const LOW_TRANSCENDENTAL = 1 << 39;
+        const NEITHER_DOT_NOR_MATRIX = 1 << 11;
 
         const WAIT = 1 << 40;
         const DRAINS_ALL = 1 << 41;
@@ -134,7 +141,8 @@ impl Steps {
             }
             offset += length;
         }
-        for (from, offset) in jumps {
+        let is_exit = |offset: i64| function.entry == Entry::Shader && offset == function.code.len() as i64;
+        for (from, offset) in jumps.into_iter().filter(|(_, offset)| !is_exit(*offset)) {
             let Ok(to) = steps.list.binary_search_by_key(&offset, |step| step.offset.into()) else {
                 let message = format!("its target, at offset {offset:#x}, is not an instruction of the function");
                 return Err((steps.list[from].offset as usize, Rule::ControlFlow, message));
@@ -280,7 +288,12 @@ fn classify_vector(isa: Isa, inst: &Inst, facts: Facts, operands: Operands<'_>) 
             (class, special) =
                 (class | Class::READS_MASK, Registers { first: inst.srcs[2], dwords: isa.wave.mask_dwords() });
         }
-        _ if facts.is(Flags::MATRIX) => class = (class - Class::PLAIN_VALU) | Class::MATRIX,
+        _ if facts.is(Flags::MATRIX) => {
+            class = (class - Class::PLAIN_VALU) | Class::MATRIX;
+            class.set(Class::MATRIX_16, facts.mnemonic().contains("_16x16"));
+            class.set(Class::MATRIX_32, facts.mnemonic().contains("_32x32"));
+        }
+        _ if isa.is_cdna2_or_later() && facts.mnemonic().starts_with("v_dot") => class |= Class::DOT,
         _ => {}
     }
     let writes_part = match inst.encoding {
@@ -288,6 +301,9 @@ fn classify_vector(isa: Isa, inst: &Inst, facts: Facts, operands: Operands<'_>) 
         _ => inst.mods.op_sel & OP_SEL_DST != 0,
     };
     let reads_scalar = operands.reads.iter().any(|run| !run.first.is_vector()) || inst.srcs.contains(&Operand::LITERAL);
+    class.set(Class::NEITHER_DOT_NOR_MATRIX, !class.intersects(Class::DOT | Class::MATRIX));
+    class.set(Class::LOW_VALU, inst.mods.op_sel == 0);
+    class.set(Class::LOW_TRANSCENDENTAL, inst.mods.op_sel == 0 && facts.is(Flags::TRANSCENDENTAL));
     class.set(Class::WRITES_PART, writes_part);
     class.set(Class::READS_LANE, class.contains(Class::LANE_ACCESS) && inst.op != op::V_WRITELANE_B32);
     class.set(Class::DPP, inst.encoding.is_dpp());

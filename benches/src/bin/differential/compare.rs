@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 
 use amdc_emulator::seeded::{self, Call, Effects};
 use amdc_emulator::{Options, Trace};
-use amdc_isa::{Isa, WaveSize};
+use amdc_isa::{Generation, Isa, WaveSize};
 use amdc_object::ElfFile;
 use amdc_target::Target;
 use regex_lite::Regex;
@@ -17,6 +17,7 @@ use crate::inputs::{Inputs, Values};
 use crate::signature::{self, Convention, Function};
 use crate::{Arguments, Case};
 
+const USES_UNDEFINED: &str = "it uses an undefined value";
 const STEP_LIMIT: u64 = 60_000;
 
 /// In order of precedence among a function's runs.
@@ -133,6 +134,12 @@ impl Subject<'_> {
             Err(fault) if fault.contains("has not ended") && !self.ends_early(theirs, inputs) => {
                 return Verdict::NotRun("it runs too long", fault);
             }
+            Err(fault)
+                if self.openness(inputs) == Some(USES_UNDEFINED)
+                    || (self.has_undefined_pointers && fault.contains("read-only")) =>
+            {
+                return Verdict::Permitted(USES_UNDEFINED);
+            }
             Err(fault) => {
                 return Verdict::Differs(format!("with {:?} values, only amdc's code faults: {fault}", inputs.values));
             }
@@ -204,13 +211,13 @@ impl Subject<'_> {
         /// The rule's name, the values for which it holds, and what in the IR it looks for.
         #[rustfmt::skip]
         const RULES: [(&str, &[Values], &str); 9] = [
-            ("it uses an undefined value", ALL, r"\b(undef|poison|unreachable)\b"),
+            (USES_UNDEFINED, ALL, r"\b(undef|poison|unreachable)\b|call [^@%\n]* null\("),
             ("it reads the clock, the layout or the machine's state", ALL,
                 r"s\.(getpc|memtime|memrealtime|getreg|sendmsg\.rtn)|read(cycle|steady)counter|(return|frame)address|stacksave|groupstaticsize|read_register"),
             ("its inline assembly can see registers that the IR does not set", ALL, r" asm "),
             ("the inputs break its promises", ALL, r"!range|range\(|nofpclass|llvm\.assume|\b(disjoint|exact|nuw)\b|i1 true\)"),
             ("a vector's index is out of range", &[Small, Floats, Halves, Bits, Constant], r"(extract|insert)element [^\n]*, i\d+ %[\w.]+\n"),
-            ("a shift, a division or a conversion is out of range", LARGE, r"\b(shl|lshr|ashr)\b[^\n]*, %|\b(nsw|nneg|fpto[su]i|[su]div|[su]rem)\b"),
+            ("a shift, a division or a conversion is out of range", LARGE, r"\b(shl|lshr|ashr)\b[^\n]*, %|\b(nsw|nneg|[su]shl.sat|fpto[su]i|[su]div|[su]rem)\b"),
             ("an index leaves its object", LARGE, r"\balloca\b|getelementptr[^\n]*(@|addrspace\([35]\))"),
             ("fast-math lets cancellation, denormals or infinities differ", &[Values::Tiny, Small, Halves, Bits, Constant],
                 r"\b(nnan|ninf|fast|afn|arcp|contract|reassoc|fmuladd|fpmath)\b|-fp-math.=.true|@llvm\.(pow|exp|log|sin|cos)"),
@@ -224,6 +231,15 @@ impl Subject<'_> {
             )
         });
         let ir = HARMLESS.replace_all(&self.case.ir, "insertelement ");
+        // Each lane of a function has its own pointers, but only arbitrary bits keep them apart.
+        let has_lane_pointers =
+            self.function.convention != Convention::Kernel && self.function.parameters.contains("ptr");
+        if has_lane_pointers
+            && inputs.values != Bits
+            && ["store ", "atomic", "@llvm.mem"].iter().any(|text| ir.contains(text))
+        {
+            return Some("its lanes' pointers overlap, so their stores race");
+        }
         let mut rules = RULES.iter().zip(&*PATTERNS);
         rules
             .find(|((_, values, _), pattern)| values.contains(&inputs.values) && pattern.is_match(&ir))
@@ -241,7 +257,7 @@ impl Subject<'_> {
             let call = Call {
                 function: function.name,
                 wave: self.isa.wave,
-                exec: inputs.exec(),
+                exec: inputs.exec(&self.case.ir),
                 is_callable,
                 keeps_f32_denormals: !self.flushes(),
             };
@@ -279,6 +295,11 @@ impl Subject<'_> {
         let is_shader = self.function.convention == Convention::Shader;
         let registers =
             self.function.results.as_deref().filter(|registers| is_shader || registers.len() <= 32).unwrap_or_default();
+        // GFX6 and GFX7 widen 16-bit results, each to a register of its own, and leave the rounding of halves open.
+        let returned = self.function.header.split('@').next().unwrap_or_default();
+        let is_widened = self.isa.generation() <= Generation::Gfx7
+            && ["half", "bfloat", "x i16"].iter().any(|name| returned.contains(name));
+        let registers = if is_widened { &[] } else { registers };
         let (vector, scalar): (Vec<_>, Vec<_>) = registers.iter().partition(|register| register.is_float || !is_shader);
         let masked = |register: &signature::Register, value: u32| value & register.mask;
         for (index, (register, value)) in scalar.into_iter().zip(&effects.sgprs).enumerate() {

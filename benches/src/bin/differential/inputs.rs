@@ -79,9 +79,13 @@ impl Inputs {
         Rc::new(move |place| self.dword(place))
     }
 
-    /// Some lanes are off, and among them whole quads and parts of quads.
-    pub fn exec(self) -> u64 {
-        if self.values == Values::Floats { u64::MAX } else { 0xf7ff_0fdb_7fe0_fbf7 }
+    /// Some lanes are off, and among them whole quads and parts of quads; but a matrix needs every lane.
+    pub fn exec(self, ir: &str) -> u64 {
+        if self.values == Values::Floats || ["wmma", "mfma"].iter().any(|name| ir.contains(name)) {
+            u64::MAX
+        } else {
+            0xf7ff_0fdb_7fe0_fbf7
+        }
     }
 
     /// Two work-groups, with each pointer at its own place and sizes large enough to pass bounds checks.
@@ -116,6 +120,7 @@ impl Inputs {
             [local_size[0] * if self.values == Values::Small { 2 } else { 1 }, local_size[1], local_size[2]];
         Launch {
             kernel: kernel.name.clone(),
+            dynamic_lds: 0,
             global_size,
             local_size,
             args: (0..).zip(declared).map(argument).collect(),

@@ -23,6 +23,7 @@ pub struct Function<'a> {
 
 #[derive(Clone, Copy)]
 pub struct Register {
+    /// A shader returns it in a VGPR.
     pub is_float: bool,
     /// The bits that hold the value.
     pub mask: u32,
@@ -76,8 +77,10 @@ fn results(before_name: &str) -> Option<Vec<Register>> {
             let mask = |dword: u32| {
                 if is_extended && elements == 1 { u32::MAX } else { u32::MAX >> (32 - (bits - 32 * dword).min(32)) }
             };
-            registers
-                .extend((0..bits.div_ceil(32)).map(|dword| Register { is_float: float.is_some(), mask: mask(dword) }));
+            registers.extend(
+                (0..bits.div_ceil(32))
+                    .map(|dword| Register { is_float: float.is_some_and(|name| name != "double"), mask: mask(dword) }),
+            );
         }
     }
     Some(registers)

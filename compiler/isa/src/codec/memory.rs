@@ -339,6 +339,10 @@ impl<const DECODE: bool> Coder<DECODE> {
         self.flag(11, Mod::DONE);
         self.flag_if(is_old, 12, Mod::VM);
         self.flag_if(!is_old, 13, Mod::ROW_EN);
+        // A channel that is off may name any register.
+        if DECODE {
+            self.ignored(32, 32, 0);
+        }
         for index in 0..4 {
             if self.exchange(index, 1, self.inst.srcs[index as usize].is_some().into()) != 0 {
                 self.vgpr(32 + 8 * if is_compressed { index / 2 } else { index }, Src(index as u8));
