@@ -36,7 +36,13 @@ impl Compiled {
     /// Each target's name, and the buffer after `items` work-items have run over it in groups of `group`.
     fn run(&self, kernel: &str, items: u32, group: u32, buffer: &[u8]) -> impl Iterator<Item = (&str, Vec<u8>)> {
         let args = vec![Argument::Buffer(buffer.to_vec())];
-        let launch = Launch { kernel: kernel.to_owned(), global_size: [items, 1, 1], local_size: [group, 1, 1], args };
+        let launch = Launch {
+            kernel: kernel.to_owned(),
+            global_size: [items, 1, 1],
+            local_size: [group, 1, 1],
+            args,
+            dynamic_lds: 0,
+        };
         self.0.iter().map(move |(target, object)| {
             let outcome = amdc_emulator::run(object, &launch, Options { step_limit: 10_000_000, ..Options::default() });
             let mut outcome = outcome.unwrap_or_else(|error| panic!("{} on {target}: {error}", launch.kernel));

@@ -68,8 +68,8 @@ pub struct Frame {
     pub setup: ScratchSetup,
     /// Whether [`crate::abi::LIVE_LANES`] is in use.
     pub has_live_mask: bool,
-    /// A chain call passes the descriptor on, so it is set up even if the frame is empty.
-    pub hands_on_scratch: bool,
+    /// Private memory is accessed, or its descriptor passed on, so it is set up even if the frame is empty.
+    pub uses_scratch: bool,
     pub preload: Option<Preload>,
 }
 

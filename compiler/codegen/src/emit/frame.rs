@@ -85,7 +85,7 @@ impl Lowerer<'_> {
             self.out.push(plain(pseudo::WAIT, (WaitFor::all() - WaitFor::VECTOR_STORES).bits()));
         }
         if self.function.owns_wave() {
-            if self.layout.bytes > 0 || frame.moves_stack_pointer() || frame.hands_on_scratch {
+            if self.layout.bytes > 0 || frame.moves_stack_pointer() || frame.uses_scratch {
                 self.set_up_scratch();
             }
             if frame.moves_stack_pointer() {

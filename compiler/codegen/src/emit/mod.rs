@@ -35,7 +35,7 @@ pub fn emit(function: &Function, traits: &EmitTraits) -> Result<Code, Diagnostic
         bytes.splice(..0, header);
     }
     let private_segment =
-        resources.frame_bytes > 0 || function.frame.moves_stack_pointer() || function.frame.hands_on_scratch;
+        resources.frame_bytes > 0 || function.frame.moves_stack_pointer() || function.frame.uses_scratch;
     let entry = function.entry.map(|entry| EntrySetup { private_segment, ..entry });
     if let Some(entry) = entry {
         let system_sgprs = function.frame.setup.wave_offset.map_or(0, |offset| offset + u16::from(private_segment));

@@ -156,6 +156,7 @@ impl Selector<'_> {
     fn scratch_address(&mut self, index: Option<Operand>, pointer: Option<Register>, offset: i32) -> Address {
         let (vector, pointer): (Dwords, _) =
             (index.iter().map(|&index| self.b.vgpr(index)).collect(), pointer.map(Operand::fixed));
+        self.b.function.frame.uses_scratch = true;
         let Some(descriptor) = self.b.function.frame.descriptor else {
             return Address::new(Family::Scratch, vector, pointer.into_iter().collect(), offset);
         };

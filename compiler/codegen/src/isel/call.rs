@@ -156,7 +156,7 @@ impl Selector<'_> {
             srcs.extend((0..4).map(|index| {
                 self.pin(Operand::fixed(Register::sgpr(first + index)), abi::CHAIN_DESCRIPTOR.offset(index))
             }));
-            self.b.function.frame.hands_on_scratch = true;
+            self.b.function.frame.uses_scratch = true;
         }
         self.push_pinned(pseudo::CHAIN_CALL, &[], &srcs);
         Ok(Src::NONE)
@@ -181,10 +181,7 @@ impl Selector<'_> {
     }
 
     fn pass_inputs(&mut self, srcs: &mut Vec<Operand>) -> Selected {
-        let mut wanted = self.legal.context.callee_inputs;
-        if wanted.contains(Inputs::APERTURES) && !self.traits.has_aperture_registers {
-            wanted |= Inputs::IMPLICIT_ARG_PTR;
-        }
+        let wanted = self.with_aperture_source(self.legal.context.callee_inputs);
         // Graphics code has none to hand down.
         if !matches!(self.b.function.convention, Convention::Kernel | Convention::C) {
             return Ok(());

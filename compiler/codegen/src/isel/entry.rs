@@ -107,11 +107,21 @@ impl Selector<'_> {
 
     fn wanted_inputs(&self) -> Wanted {
         let own = self.body.insts().iter().fold(Wanted::empty(), |inputs, inst| inputs | Wanted::read_by(inst));
-        let mut wanted = own | self.legal.context.callee_inputs | self.legal.inputs & Wanted::IMPLICIT_ARG_PTR;
-        if wanted.contains(Wanted::APERTURES) && !self.traits.has_aperture_registers {
-            wanted |= Wanted::IMPLICIT_ARG_PTR;
+        self.with_aperture_source(own | self.legal.context.callee_inputs | self.legal.inputs & Wanted::IMPLICIT_ARG_PTR)
+    }
+
+    /// Where a target without aperture registers finds them: the input, and the offsets for LDS and for the stack.
+    fn aperture_source(&self) -> (Wanted, [u32; 2]) {
+        if self.legal.context.code_object_version >= 5 {
+            (Wanted::IMPLICIT_ARG_PTR, [196, 192])
+        } else {
+            (Wanted::QUEUE_PTR, [0x40, 0x44])
         }
-        wanted
+    }
+
+    pub(super) fn with_aperture_source(&self, wanted: Wanted) -> Wanted {
+        let is_needed = wanted.contains(Wanted::APERTURES) && !self.traits.has_aperture_registers;
+        if is_needed { wanted | self.aperture_source().0 } else { wanted }
     }
 
     fn enter_kernel(&mut self) -> Selected {
@@ -358,9 +368,10 @@ impl Selector<'_> {
         if !self.traits.isa.has(op::FLAT_LOAD_B32) {
             return unsupported("a flat address on this target");
         }
-        let hidden = self.scalar_input(Wanted::IMPLICIT_ARG_PTR)?;
+        let (source, offsets) = self.aperture_source();
+        let hidden = self.scalar_input(source)?;
         let (result, offset) =
-            (self.b.function.new_temp(Kind::Sgpr), self.b.sgpr(Operand::constant(if is_local { 196 } else { 192 })));
+            (self.b.function.new_temp(Kind::Sgpr), self.b.sgpr(Operand::constant(offsets[usize::from(!is_local)])));
         self.b.push(op::S_LOAD_B32, &[&[result]], &[&hidden, &[offset]]).mark(Attributes::INVARIANT);
         Ok(result.into())
     }

@@ -43,7 +43,6 @@ pub enum Intrinsic {
     ObjectSize,
     ReadRegister,
     /// Only the current call's is known, and a kernel has none.
-    ReturnAddress,
     Zero,
     /// A hint, without any effect on what the code does.
     Ignored,
@@ -147,7 +146,6 @@ impl Intrinsic {
             "expect" | "expect.with.probability" | "ssa.copy" | "arithmetic.fence" | "annotation" => FirstArgument,
             "launder.invariant.group" | "strip.invariant.group" | "ptr.annotation" => FirstArgument,
             "read_register" | "read_volatile_register" => ReadRegister,
-            "returnaddress" => ReturnAddress,
             "objectsize" => ObjectSize,
             "is.constant" => Zero,
             "lifetime.start" | "lifetime.end" | "invariant.start" | "invariant.end" | "assume" | "prefetch" => Ignored,
@@ -335,13 +333,8 @@ impl Lowering<'_> {
                 let bits = self.builder.op(Op::LShr, Type::S64, &[active, shift]);
                 Operand { ty, value: self.resize(bits, self.ir(ty).bits(), Op::ZExt) }
             }
-            (ReturnAddress, &[depth])
-                if self.immediate(depth)? > 0 || self.builder.tables.signature.convention.is_entry() =>
-            {
-                Operand { ty, value: self.builder.constant(self.expect_scalar(ty, Class::Pointer)?, 0) }
-            }
             (Zero | Ignored, _) => self.each_leaf(ty, |this, leaf| this.splat_constant(this.ir(leaf), 0))?,
-            (Unknown | ReturnAddress, _) => return unsupported(format!("the intrinsic @{name} is not supported")),
+            (Unknown, _) => return unsupported(format!("the intrinsic @{name} is not supported")),
             _ => return mismatch(name),
         };
         if result.ty == ty { Ok(result) } else { mismatch(name) }
