@@ -44,11 +44,11 @@ fn check_triton(name: &str, programs: u64, mut arguments: Vec<Value>, expected: 
     // Triton adds two pointers to scratch memory of its own.
     arguments.extend([buffer([[0]]), buffer([[0]])]);
     let sandbox = Sandbox::new();
-    let python = std::env::var("AMDC_TEST_PYTHON").unwrap_or("python3".to_owned());
+    
     for target in TARGETS {
         succeed(
             sandbox
-                .tool(&python, "")
+                .tool(python(), "")
                 .args([&caller("triton_kernels.py"), target])
                 .env("TRITON_CACHE_DIR", sandbox.path("triton")),
         );

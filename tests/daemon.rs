@@ -24,14 +24,14 @@ fn wait_until(what: &str, holds: impl Fn() -> bool) {
 }
 
 #[test]
-fn twenty_racing_clients_get_one_daemon_which_runs_each_query_once() {
+fn sixty_four_racing_clients_get_one_daemon_which_runs_each_query_once() {
     let alone = Sandbox::new();
     succeed(&mut build(&alone, "--out-dir out"));
     succeed(&mut build(&alone, "--out-dir uncached --no-cache"));
 
     let sandbox = Sandbox::new();
     let start = |number| build(&sandbox, &format!("--out-dir out{number}")).stderr(Stdio::piped()).spawn().unwrap();
-    for (number, client) in (0..20).map(start).collect::<Vec<_>>().into_iter().enumerate() {
+    for (number, client) in (0..64).map(start).collect::<Vec<_>>().into_iter().enumerate() {
         let output = client.wait_with_output().unwrap();
         assert!(output.status.success() && !text(&output.stderr).contains("warning"), "{}", text(&output.stderr));
         assert!(sandbox.tree(&format!("out{number}")) == alone.tree("uncached"));

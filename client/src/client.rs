@@ -12,7 +12,10 @@ use tokio::runtime::Runtime;
 use tokio::sync::mpsc;
 use tokio_stream::wrappers::UnboundedReceiverStream;
 use tonic::Streaming;
-use tonic::transport::{Channel, Endpoint};
+use tonic::metadata::AsciiMetadataValue;
+use tonic::service::Interceptor;
+use tonic::service::interceptor::InterceptedService;
+use tonic::transport::{Certificate, Channel, ClientTlsConfig, Endpoint};
 
 use crate::{CacheCheck, CompileResponse, DaemonStatus, Error, Home, Job, unix};
 
@@ -22,9 +25,38 @@ const FRAME_SIZE: u32 = 1 << 20;
 /// A batch stops reading ahead once it holds this much source.
 const READ_AHEAD_BYTES: usize = 64 << 20;
 
+/// What a client needs to be served over the network.
+#[derive(Clone, Default)]
+pub struct Credentials {
+    token: Option<String>,
+    authority: Option<Vec<u8>>,
+}
+
+impl Credentials {
+    pub fn token(self, token: impl Into<String>) -> Self {
+        Self { token: Some(token.into()), ..self }
+    }
+
+    /// Trusts this PEM certificate, instead of the system's authorities.
+    pub fn authority(self, pem: impl Into<Vec<u8>>) -> Self {
+        Self { authority: Some(pem.into()), ..self }
+    }
+}
+
+/// Adds the token to each call.
+#[derive(Clone, Default)]
+struct Bearer(Option<AsciiMetadataValue>);
+
+impl Interceptor for Bearer {
+    fn call(&mut self, mut request: tonic::Request<()>) -> Result<tonic::Request<()>, tonic::Status> {
+        self.0.iter().for_each(|value| _ = request.metadata_mut().insert("authorization", value.clone()));
+        Ok(request)
+    }
+}
+
 /// A blocking connection to a daemon.
 pub struct Client {
-    stub: CompilerClient<Channel>,
+    stub: CompilerClient<InterceptedService<Channel, Bearer>>,
     runtime: Runtime,
     required_compiler: String,
     max_in_flight: usize,
@@ -44,13 +76,28 @@ impl Client {
         }
     }
 
-    /// Connects to `unix:PATH` or `http://HOST:PORT`.
-    pub fn connect_to(address: &str) -> Result<Self, Error> {
+    /// Connects to `unix:PATH`, `https://HOST:PORT`, or on this machine `http://HOST:PORT`.
+    pub fn connect_to(address: &str, credentials: Credentials) -> Result<Self, Error> {
         if let Some(path) = address.strip_prefix("unix:") {
             return Self::over_socket(path.as_ref());
         }
-        let endpoint = Endpoint::from_shared(address.to_owned()).map_err(connection_error)?;
-        Self::new(async { tuned(endpoint).connect_timeout(std::time::Duration::from_secs(10)).connect().await })
+        let mut endpoint = Endpoint::from_shared(address.to_owned()).map_err(connection_error)?;
+        let host = endpoint.uri().host().unwrap_or_default().trim_matches(['[', ']']);
+        let is_loopback = host == "localhost" || host.parse().is_ok_and(|ip: std::net::IpAddr| ip.is_loopback());
+        match endpoint.uri().scheme_str() {
+            Some("http") if is_loopback => {}
+            Some("https") => {
+                let config = match credentials.authority {
+                    Some(pem) => ClientTlsConfig::new().ca_certificate(Certificate::from_pem(pem)),
+                    None => ClientTlsConfig::new().with_native_roots(),
+                };
+                endpoint = endpoint.tls_config(config).map_err(connection_error)?;
+            }
+            _ => return Err(Error::InvalidRequest(format!("`{address}` must be unix:PATH, https://HOST:PORT, or http:// on loopback"))),
+        }
+        let header = credentials.token.map(|token| AsciiMetadataValue::try_from(format!("Bearer {token}"))).transpose();
+        let bearer = Bearer(header.map_err(|_| Error::InvalidRequest("the token must be printable ASCII".to_owned()))?);
+        Self::new(bearer, async { tuned(endpoint).connect_timeout(std::time::Duration::from_secs(10)).connect().await })
     }
 
     fn over_socket(path: &Path) -> Result<Self, Error> {
@@ -59,13 +106,13 @@ impl Client {
             let stream = stream.take().ok_or_else(|| std::io::Error::other("the connection was lost"));
             std::future::ready(stream.and_then(unix::into_async).map(TokioIo::new))
         });
-        Self::new(async { tuned(Endpoint::from_static("http://amdc")).connect_with_connector(connector).await })
+        Self::new(Bearer::default(), async { tuned(Endpoint::from_static("http://amdc")).connect_with_connector(connector).await })
     }
 
-    fn new(channel: impl Future<Output = Result<Channel, tonic::transport::Error>>) -> Result<Self, Error> {
+    fn new(bearer: Bearer, channel: impl Future<Output = Result<Channel, tonic::transport::Error>>) -> Result<Self, Error> {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(connection_error)?;
         let channel = runtime.block_on(channel).map_err(connection_error)?;
-        let stub = CompilerClient::new(channel).max_decoding_message_size(usize::MAX);
+        let stub = CompilerClient::with_interceptor(channel, bearer).max_decoding_message_size(usize::MAX);
         Ok(Self { stub, runtime, required_compiler: String::new(), max_in_flight: 256 })
     }
 

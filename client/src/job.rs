@@ -18,6 +18,8 @@ pub struct Job {
     language: Language,
     targets: Vec<String>,
     options: Options,
+    wants_figures: bool,
+    wants_explanations: bool,
 }
 
 #[derive(Debug, Clone)]
@@ -39,7 +41,7 @@ impl Job {
     }
 
     fn new(input: Input) -> Self {
-        Self { input, language: Language::Unspecified, targets: Vec::new(), options: Options::default() }
+        Self { input, language: Language::Unspecified, targets: Vec::new(), options: Options::default(), wants_figures: false, wants_explanations: false }
     }
 
     pub fn language(self, language: Language) -> Self {
@@ -53,6 +55,16 @@ impl Job {
 
     pub fn options(self, options: Options) -> Self {
         Self { options, ..self }
+    }
+
+    /// Asks for each output's [`Figures`](crate::Figures).
+    pub fn figures(self, wants_figures: bool) -> Self {
+        Self { wants_figures, ..self }
+    }
+
+    /// Asks for an [`Explanation`](crate::Explanation) of each function.
+    pub fn explain(self, wants_explanations: bool) -> Self {
+        Self { wants_explanations, ..self }
     }
 
     /// The request that carries the source, or the response for a source that cannot be read.
@@ -74,6 +86,10 @@ impl Job {
         request.set_language(self.language);
         request.targets.clone_from(&self.targets);
         request.options = Some(self.options.clone());
+        (request.figures, request.explain) = (self.wants_figures, self.wants_explanations);
+        if let Input::File(path) = &self.input && let Ok(path) = std::path::absolute(path) {
+            request.label = Bytes::copy_from_slice(blake3::hash(path.as_os_str().as_encoded_bytes()).as_bytes());
+        }
         Ok(request)
     }
 

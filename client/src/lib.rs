@@ -23,10 +23,10 @@ mod job;
 mod unix;
 
 pub use amdc_proto::v1::{
-    CacheCheck, CacheStatus, CompileResponse, DaemonStatus, Diagnostic, DiagnosticKind, Language, Options, Output,
+    CacheCheck, CacheStatus, CompileResponse, DaemonStatus, Diagnostic, DiagnosticKind, Explanation, Figures, Language, Options, Output,
     StageCount,
 };
-pub use client::{Batch, Client};
+pub use client::{Batch, Client, Credentials};
 pub use job::Job;
 pub use unix::Home;
 
@@ -45,6 +45,9 @@ pub enum Error {
     InvalidRequest(String),
     #[error("the daemon runs another build of the compiler")]
     OtherCompiler,
+    /// The token is wrong or missing, or the call is not one for a client on the network.
+    #[error("the daemon refused the call: {0}")]
+    Denied(String),
     #[error("the daemon failed: {0}")]
     Daemon(String),
 }
@@ -56,6 +59,7 @@ impl From<tonic::Status> for Error {
             tonic::Code::InvalidArgument => Self::InvalidRequest(message),
             tonic::Code::FailedPrecondition => Self::OtherCompiler,
             tonic::Code::Unavailable | tonic::Code::Unknown | tonic::Code::Cancelled => Self::Connection(message),
+            tonic::Code::Unauthenticated | tonic::Code::PermissionDenied => Self::Denied(message),
             _ => Self::Daemon(message),
         }
     }

@@ -1,14 +1,17 @@
 //! The compiler as a service: scheduling, lifecycle and the wire format. Internal to amdc.
 
+mod crashes;
 mod lifecycle;
+mod metrics;
+mod network;
 mod service;
 mod wire;
 
 use std::num::NonZeroUsize;
 use std::sync::{Mutex, PoisonError};
 
-use amdc_client::cli::{DaemonSettings, LinkedCompiler};
-use amdc_client::{CompileResponse, Error, Job};
+use amdc_client::cli::{DaemonSettings, LinkedCompiler, Transfer};
+use amdc_client::{CompileResponse, Error, Home, Job};
 use rayon::iter::{ParallelBridge, ParallelIterator};
 
 /// Only the readers recurse, to a bounded depth; this leaves room for that in an unoptimized build.
@@ -31,9 +34,9 @@ impl LinkedCompiler for Compiler {
         let finished = Mutex::new(finished);
         let compile = |(index, job): (usize, &Job)| {
             let response = match job.request(index) {
-                Ok(request) => match wire::decode(request).map_err(Error::InvalidRequest)? {
-                    wire::Request { id, job, input: wire::Input::Content(source) } => {
-                        wire::response(id, amdc_queries::compile_uncached(&job, &source), source.bytes())
+                Ok(request) => match wire::decode(request, 0).map_err(Error::InvalidRequest)? {
+                    wire::Request { reply, job, input: wire::Input::Content(source) } => {
+reply.response( amdc_queries::compile_uncached(&job, &source), source.bytes())
                     }
                     _ => unreachable!("a job's own request carries its content"),
                 },
@@ -49,6 +52,17 @@ impl LinkedCompiler for Compiler {
 
     fn serve(&self, settings: &DaemonSettings, ready: &dyn Fn()) -> Result<(), String> {
         lifecycle::serve(settings, ready)
+    }
+
+    fn transfer(&self, home: &Home, cache_bytes: u64, transfer: Transfer<'_>) -> Result<u64, Box<dyn std::error::Error>> {
+        let _claim = home.claim()?;
+        let store = amdc_queries::Store::open(home.directory(), cache_bytes)?;
+        let count = match transfer {
+            Transfer::Export(out) => store.export(out),
+            Transfer::Import(input) => store.import(input),
+        };
+        store.flush();
+        Ok(count?)
     }
 }
 

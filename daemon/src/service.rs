@@ -8,26 +8,29 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Instant;
 
+use amdc_client::Home;
 use amdc_proto::v1::{self as api, compiler_server};
-use amdc_queries::{Engine, IDENTITY};
+use amdc_queries::{Engine, IDENTITY, Severity};
 use tokio::sync::{Notify, mpsc};
 use tokio_stream::wrappers::ReceiverStream;
 use tonic::{Request, Response, Status, Streaming};
 
-use crate::wire;
+use crate::network::Remote;
+use crate::{crashes, wire};
 
 type Reply = Result<api::CompileResponse, Status>;
 
 pub struct State {
     pub engine: Engine,
     pub pool: rayon::ThreadPool,
-    pub directory: String,
+    pub home: Home,
     pub started: Instant,
     pub stop: Notify,
     /// Calls that are open, and all that there ever were: together they show whether the daemon is idle.
     pub open_calls: AtomicU64,
     pub total_calls: AtomicU64,
     pub active_requests: AtomicU64,
+    pub internal_errors: AtomicU64,
 }
 
 pub struct Service(pub Arc<State>);
@@ -54,10 +57,10 @@ impl compiler_server::Compiler for Service {
     ) -> Result<Response<Self::CompileStream>, Status> {
         let state = self.0.clone();
         let (replies, stream) = mpsc::channel(2 * state.pool.current_num_threads() + 2);
-        state.total_calls.fetch_add(1, Relaxed);
+        let batch = state.total_calls.fetch_add(1, Relaxed);
         state.open_calls.fetch_add(1, Relaxed);
         tokio::spawn(async move {
-            read_batch(&state, call.into_inner(), replies).await;
+            read_batch(&state, batch, call.into_inner(), replies).await;
             state.open_calls.fetch_sub(1, Relaxed);
         });
         Ok(Response::new(ReceiverStream::new(stream)))
@@ -66,7 +69,7 @@ impl compiler_server::Compiler for Service {
     async fn get_status(&self, _: Request<api::GetStatusRequest>) -> Result<Response<api::DaemonStatus>, Status> {
         let (state, store) = (&self.0, self.0.engine.store().status());
         let mut cache = api::CacheStatus::default();
-        cache.directory.clone_from(&state.directory);
+        cache.directory = state.home.directory().display().to_string();
         (cache.size_bytes, cache.limit_bytes) = (store.size_bytes, store.limit_bytes);
         (cache.generations, cache.faults) = (store.generations as u32, store.faults);
         let mut status = api::DaemonStatus::default();
@@ -78,12 +81,14 @@ impl compiler_server::Compiler for Service {
         Ok(Response::new(status))
     }
 
-    async fn shutdown(&self, _: Request<api::ShutdownRequest>) -> Result<Response<api::ShutdownResponse>, Status> {
+    async fn shutdown(&self, call: Request<api::ShutdownRequest>) -> Result<Response<api::ShutdownResponse>, Status> {
+require_local(&call)?;
         self.0.stop.notify_one();
         Ok(Response::new(api::ShutdownResponse::default()))
     }
 
-    async fn check_cache(&self, _: Request<api::CheckCacheRequest>) -> Result<Response<api::CacheCheck>, Status> {
+    async fn check_cache(&self, call: Request<api::CheckCacheRequest>) -> Result<Response<api::CacheCheck>, Status> {
+require_local(&call)?;
         self.blocking(|state| {
             let (report, mut check) = (state.engine.store().check(), api::CacheCheck::default());
             (check.entries, check.damaged) = (report.entries, report.damaged);
@@ -94,8 +99,9 @@ impl compiler_server::Compiler for Service {
 
     async fn clear_cache(
         &self,
-        _: Request<api::ClearCacheRequest>,
+        call: Request<api::ClearCacheRequest>,
     ) -> Result<Response<api::ClearCacheResponse>, Status> {
+require_local(&call)?;
         self.blocking(|state| {
             state.engine.clear();
             api::ClearCacheResponse::default()
@@ -105,14 +111,14 @@ impl compiler_server::Compiler for Service {
 }
 
 /// Each request takes its response's place in the channel before it is read.
-async fn read_batch(state: &Arc<State>, mut requests: Streaming<api::CompileRequest>, replies: mpsc::Sender<Reply>) {
+async fn read_batch(state: &Arc<State>, batch: u64, mut requests: Streaming<api::CompileRequest>, replies: mpsc::Sender<Reply>) {
     while let Ok(place) = replies.clone().reserve_owned().await {
         let request = match requests.message().await {
             Ok(None) => return,
             Ok(Some(request)) if !["", IDENTITY].contains(&request.required_compiler.as_str()) => {
                 Err(Status::failed_precondition(format!("this daemon's compiler is {IDENTITY}")))
             }
-            Ok(Some(request)) => wire::decode(request).map_err(Status::invalid_argument),
+            Ok(Some(request)) => wire::decode(request, batch).map_err(Status::invalid_argument),
             Err(status) => Err(status),
         };
         match request {
@@ -123,11 +129,11 @@ async fn read_batch(state: &Arc<State>, mut requests: Streaming<api::CompileRequ
 }
 
 fn start(state: Arc<State>, request: wire::Request, place: mpsc::OwnedPermit<Reply>, replies: mpsc::Sender<Reply>) {
-    let wire::Request { id, job, input } = request;
+    let wire::Request { reply, job, input } = request;
     match input {
         wire::Input::Digest(digest) => drop(tokio::task::spawn_blocking(move || {
             let report = state.engine.look_up(&job, &digest);
-            place.send(Ok(report.map_or_else(|| wire::source_needed(id), |report| wire::response(id, report, &[]))));
+            place.send(Ok(report.map_or_else(|| reply.source_needed(), |report| reply.response(report, &[]))));
         })),
         wire::Input::Content(source) => {
             state.active_requests.fetch_add(1, Relaxed);
@@ -135,10 +141,21 @@ fn start(state: Arc<State>, request: wire::Request, place: mpsc::OwnedPermit<Rep
                 let report =
                     (!replies.is_closed()).then(|| state.engine.compile(&job, &source, &|| replies.is_closed()));
                 state.active_requests.fetch_sub(1, Relaxed);
-                if let Some(report) = report {
-                    place.send(Ok(wire::response(id, report, source.bytes())));
+                if let Some(report) = report.filter(|_| !replies.is_closed()) {
+                    if let Err(faults) = &report.result && faults.iter().any(|fault| fault.diagnostic.severity == Severity::Internal) {
+                        let number = state.internal_errors.fetch_add(1, Relaxed);
+                        crashes::record(&state.home.directory().join("daemon"), number, &job, source.bytes(), faults);
+                    }
+                    place.send(Ok(reply.response(report, source.bytes())));
                 }
             });
         }
+    }
+}
+
+fn require_local<T>(call: &Request<T>) -> Result<(), Status> {
+    match call.extensions().get::<Remote>() {
+        Some(_) => Err(Status::permission_denied("only a client on the daemon's own socket may do this")),
+        None => Ok(()),
     }
 }

@@ -1,14 +1,22 @@
 //! Between the API's messages and the pipeline's types.
 
 use amdc_proto::v1::{self as api, compile_request};
-use amdc_queries::{Count, Digest, Fault, Job, Language, Options, Report, Severity, Source, TargetChoice};
+use amdc_queries::{Count, Digest, Explanation, Fault, Job, Language, Options, Output, Report, Severity, Source, TargetChoice};
 
 /// How much of a long line is sent on each side of a diagnostic's column.
 const LINE_CONTEXT: usize = 160;
+const LABEL_LIMIT: usize = 64;
 const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
 
+/// What a response must repeat or include.
+#[derive(Clone, Copy)]
+pub struct Reply {
+    id: u64,
+    wants_figures: bool,
+}
+
 pub struct Request {
-    pub id: u64,
+    pub reply: Reply,
     pub job: Job,
     pub input: Input,
 }
@@ -18,7 +26,7 @@ pub enum Input {
     Content(Source),
 }
 
-pub fn decode(request: api::CompileRequest) -> Result<Request, String> {
+pub fn decode(request: api::CompileRequest, batch: u64) -> Result<Request, String> {
     let language = match api::Language::try_from(request.language) {
         Ok(api::Language::Unspecified | api::Language::LlvmIr) => Language::LlvmIr,
         Ok(api::Language::Mir) => Language::Mir,
@@ -34,7 +42,11 @@ pub fn decode(request: api::CompileRequest) -> Result<Request, String> {
         _ => return Err("the request has neither a digest nor content".to_owned()),
     };
     let options = decode_options(language, request.options.unwrap_or_default())?;
-    Ok(Request { id: request.id, job: Job { targets: TargetChoice::expand(&request.targets)?, options }, input })
+    if request.label.len() > LABEL_LIMIT {
+        return Err(format!("a label is limited to {LABEL_LIMIT} bytes"));
+    }
+    let job = Job { targets: TargetChoice::expand(&request.targets)?, options, label: request.label.into(), explain: request.explain, batch };
+    Ok(Request { reply: Reply { id: request.id, wants_figures: request.figures }, job, input })
 }
 
 fn decode_options(language: Language, given: api::Options) -> Result<Options, String> {
@@ -61,24 +73,40 @@ fn decode_options(language: Language, given: api::Options) -> Result<Options, St
     Ok(options)
 }
 
-pub fn source_needed(id: u64) -> api::CompileResponse {
-    let mut response = api::CompileResponse::default();
-    (response.id, response.source_needed) = (id, true);
-    response
-}
-
-pub fn response(id: u64, report: Report, source: &[u8]) -> api::CompileResponse {
-    let mut response = api::CompileResponse::default();
-    (response.id, response.stages) = (id, stage_counts(&report.counts));
-    match report.result {
-        Ok(outputs) => response.outputs.extend(outputs.into_iter().map(|made| {
-            let mut output = api::Output::default();
-            (output.target, output.extension, output.content) = (made.target, made.extension, made.content.into());
-            output
-        })),
-        Err(faults) => response.diagnostics.extend(faults.into_iter().map(|fault| diagnostic(fault, source))),
+impl Reply {
+    pub fn source_needed(self) -> api::CompileResponse {
+        let mut response = api::CompileResponse::default();
+        (response.id, response.source_needed) = (self.id, true);
+        response
     }
-    response
+
+    pub fn response(self, report: Report, source: &[u8]) -> api::CompileResponse {
+        let mut response = api::CompileResponse::default();
+        (response.id, response.stages) = (self.id, stage_counts(&report.counts));
+        response.explanations.extend(report.explanations.into_iter().map(|Explanation { function, counts, cause }| {
+            let mut message = api::Explanation::default();
+            (message.function, message.stages, message.cause) = (function, stage_counts(&counts), cause);
+            message
+        }));
+        match report.result.and_then(|outputs| outputs.into_iter().map(|output| self.output(output)).collect()) {
+            Ok(outputs) => response.outputs = outputs,
+            Err(faults) => response.diagnostics.extend(faults.into_iter().map(|fault| diagnostic(fault, source))),
+        }
+        response
+    }
+
+    fn output(self, made: Output) -> Result<api::Output, Vec<Fault>> {
+        let mut output = api::Output::default();
+        for figures in if self.wants_figures { made.figures()? } else { Vec::new() } {
+            let mut message = api::Figures::default();
+            (message.function, message.vgprs, message.sgprs, message.spills) = (figures.function, figures.vgprs, figures.sgprs, figures.spills);
+            (message.scratch_bytes, message.lds_bytes) = (figures.scratch_bytes, figures.lds_bytes);
+            (message.occupancy, message.code_bytes) = (figures.occupancy, figures.code_bytes);
+            output.figures.push(message);
+        }
+        (output.target, output.extension, output.content) = (made.target, made.extension, made.content.into());
+        Ok(output)
+    }
 }
 
 pub fn stage_counts(counts: &[Count]) -> Vec<api::StageCount> {
@@ -86,6 +114,7 @@ pub fn stage_counts(counts: &[Count]) -> Vec<api::StageCount> {
         let mut message = api::StageCount::default();
         (message.stage, message.computed, message.reused) =
             (count.stage.name().to_owned(), count.computed, count.reused);
+message.duplicate = count.duplicate;
         message
     };
     counts.iter().map(encode).collect()

@@ -12,6 +12,7 @@ use std::sync::{Arc, Mutex};
 use amdc_ir::{Diagnostic, Severity};
 use serde::Serialize;
 
+use crate::history::Trace;
 use crate::item::{Item, Payload, Shelf, Stored};
 use crate::stage::Counters;
 use crate::{Digest, Outcome, Stage, Store, encode, key_of};
@@ -40,9 +41,21 @@ pub struct Runner {
     /// `None` without the cache.
     pub session: Option<Session>,
     pub counters: Arc<Counters>,
+    /// For a request that wants each function explained.
+    pub trace: Option<Trace>,
 }
 
 impl Runner {
+    /// Runs some of one function's stages.
+    pub fn for_function<T>(&self, name: &str, stages: impl FnOnce(&Self) -> T) -> T {
+        let Some(trace) = &self.trace else { return stages(self) };
+        let own = Self { session: self.session.clone(), counters: Arc::new(Counters::of_batch(self.counters.batch)), trace: None };
+        let result = stages(&own);
+        self.counters.add(&own.counters.counts());
+        trace.add(name, own.counters.counts());
+        result
+    }
+
     /// Makes a value fit to be part of a key.
     pub fn hold<T: Payload>(&self, value: T) -> Item<T> {
         let Some(session) = &self.session else { return Item::Plain(Arc::new(value)) };
@@ -52,11 +65,12 @@ impl Runner {
     }
 
     /// `input` is the whole key. `compute` is a plain function, so it can read nothing that the key lacks.
-    pub fn run<I, T: Payload>(&self, stage: Stage, input: I, compute: fn(I) -> Outcome<T>) -> Outcome<Item<T>>
+    /// `askers` is how many targets the result is for.
+    pub fn run<I, T: Payload>(&self, stage: Stage, askers: usize, input: I, compute: fn(I) -> Outcome<T>) -> Outcome<Item<T>>
     where
         I: Clone + Serialize + Send + Sync + 'static,
     {
-        Ok(self.run_with_facts(stage, input, move |input| Ok(((), compute(input)?)))?.1)
+        Ok(self.run_with_facts(stage, askers, input, move |input| Ok(((), compute(input)?)))?.1)
     }
 
     /// For a stage that also gives a few facts, which are kept in its record and are no part of the result's digest.
@@ -64,6 +78,7 @@ impl Runner {
     pub fn run_with_facts<I, F: Payload, T: Payload>(
         &self,
         stage: Stage,
+ askers: usize,
         input: I,
         compute: impl Fn(I) -> Outcome<(F, T)> + Copy + Send + Sync + 'static,
     ) -> Outcome<(F, Item<T>)>
@@ -72,16 +87,23 @@ impl Runner {
     {
         let Some(session) = &self.session else {
             self.counters.compute(stage);
+self.counters.ask(stage, askers, true);
             return compute(input).map(|(facts, value)| (facts, Item::Plain(Arc::new(value))));
         };
         let (key, shelf) = (key_of(stage.name(), &input), session.shelf.clone());
         let run = move |counters: &Counters| -> Answer {
             let input = input.clone();
-            Answer(Arc::new(read_through(stage, key, &shelf, counters, move || compute(input.clone()))))
+            let mut batch = None;
+            let on_miss = || {
+                counters.compute(stage);
+                batch = Some(counters.batch);
+            };
+            Answer { outcome: Arc::new(read_through(stage, key, &shelf, on_miss, move || compute(input.clone()))), batch }
         };
         let database = Database { storage: session.storage.clone().into_storage(), counters: self.counters.clone() };
         let answer = query(stage, &database, Query::new(&database, Task { key, run: Arc::new(run) }));
-        answer.0.downcast_ref::<Outcome<(F, Item<T>)>>().expect("a key names its stage, and so its type").clone()
+        self.counters.ask(stage, askers, answer.batch == Some(self.counters.batch));
+        answer.outcome.downcast_ref::<Outcome<(F, Item<T>)>>().expect("a key names its stage, and so its type").clone()
     }
 }
 
@@ -89,13 +111,13 @@ fn read_through<F: Payload, T: Payload>(
     stage: Stage,
     key: Digest,
     shelf: &Arc<Shelf>,
-    counters: &Counters,
+    on_miss: impl FnOnce(),
     compute: impl Fn() -> Outcome<(F, T)> + Send + Sync + 'static,
 ) -> Outcome<(F, Item<T>)> {
     shelf.held_bytes.fetch_add(BYTES_PER_QUERY, Relaxed);
     let mut fresh = None;
     let record = shelf.store.get(&key).and_then(|bytes| postcard::from_bytes(&bytes).ok()).unwrap_or_else(|| {
-        counters.compute(stage);
+        on_miss();
         let record: Outcome<(F, Digest)> = compute().map(|(facts, value)| {
             let bytes = encode(&value);
             shelf.held_bytes.fetch_add(if stage.is_transient() { 0 } else { bytes.len() }, Relaxed);
@@ -141,7 +163,11 @@ impl Hash for Task {
 }
 
 #[derive(Clone)]
-struct Answer(Arc<dyn Any + Send + Sync>);
+struct Answer {
+outcome: Arc<dyn Any + Send + Sync>,
+/// The batch that computed it, unless it came from the store.
+batch: Option<u64>,
+}
 
 #[salsa::db]
 trait Db: salsa::Database {

@@ -8,6 +8,7 @@ use amdc_ir::Diagnostic;
 use amdc_link::Format;
 
 use crate::database::{Runner, Session};
+use crate::history::{Build, Trace};
 use crate::item::Item;
 use crate::pipeline::{self, Bytes};
 use crate::stage::Counters;
@@ -59,7 +60,7 @@ impl Engine {
     /// The outputs, if every one was made before from the source with this BLAKE3 digest.
     pub fn look_up(&self, job: &Job, source: &Digest) -> Option<Report> {
         let mut outputs = Vec::with_capacity(job.targets.len());
-        for choice in &job.targets {
+        for choice in job.targets.iter().filter(|_| !job.explain) {
             let record = self.store.get(&output_key(job, source, choice))?;
             if let Some(digest) = postcard::from_bytes::<Option<Digest>>(&record).ok()? {
                 outputs.push(postcard::from_bytes(&self.store.get(&digest)?).ok()?);
@@ -68,9 +69,10 @@ impl Engine {
         if outputs.is_empty() {
             return None;
         }
-        let counts = vec![Count { stage: Stage::Link, computed: 0, reused: outputs.len() as u64 }];
+        let counts = vec![Count { stage: Stage::Link, computed: 0, reused: outputs.len() as u64, duplicate: 0 }];
+Build::new(job, source).record(&self.store, &job.label);
         self.totals.add(&counts);
-        Some(Report { result: Ok(finish(job, outputs)), counts })
+        Some(Report { result: Ok(finish(job, outputs)), counts, explanations: Vec::new() })
     }
 
     /// Work stops between functions once `is_cancelled` says so.
@@ -79,7 +81,7 @@ impl Engine {
         if let Some(report) = self.look_up(job, &digest) {
             return report;
         }
-        let runner = Runner { session: Some(self.session_for(source)), counters: Arc::default() };
+        let runner = Runner { session: Some(self.session_for(source)), counters: Arc::new(Counters::of_batch(job.batch)), trace: job.explain.then(Trace::default) };
         let mut result = guarded(|| {
             let items = pipeline::compile(&runner, job, Item::Held(digest, source.0.clone()), is_cancelled)?;
             let mut outputs = Vec::with_capacity(items.len());
@@ -101,7 +103,13 @@ impl Engine {
         }
         let counts = runner.counters.counts();
         self.totals.add(&counts);
-        Report { result, counts }
+        let build = Build::new(job, &digest);
+        let explain = |trace| build.explain(Build::last(&self.store, &job.label).as_ref(), &self.store, trace);
+        let explanations = runner.trace.as_ref().map(explain).unwrap_or_default();
+        if result.is_ok() {
+            build.record(&self.store, &job.label);
+        }
+        Report { result, counts, explanations }
     }
 
     /// Requests that are running finish on the old database, which then frees all that it holds.
@@ -117,13 +125,13 @@ impl Engine {
 
 /// Compiles with no cache at all. Targets whose traits are equal still share their work.
 pub fn compile_uncached(job: &Job, source: &Source) -> Report {
-    let runner = Runner { session: None, counters: Arc::default() };
+    let runner = Runner { session: None, counters: Arc::default(), trace: None };
     let result = guarded(|| {
         let items = pipeline::compile(&runner, job, Item::Plain(source.0.clone()), &|| false)?;
         let outputs = items.into_iter().flatten().map(Item::into_value).collect::<Result<_, _>>();
         Ok(finish(job, outputs.map_err(pipeline::alone)?))
     });
-    Report { result, counts: runner.counters.counts() }
+    Report { result, counts: runner.counters.counts(), explanations: Vec::new() }
 }
 
 fn output_key(job: &Job, source: &Digest, choice: &TargetChoice) -> Digest {

@@ -5,12 +5,17 @@ use amdc_link::Format;
 use amdc_target::{Setting, Target, WaveSize};
 use serde::{Deserialize, Serialize};
 
-use crate::{Count, Stage};
+use crate::{Count, Explanation, Stage};
 
 #[derive(Clone, Debug)]
 pub struct Job {
     pub targets: Vec<TargetChoice>,
     pub options: Options,
+    /// Stands for the file from one build to the next; empty if nothing does.
+    pub label: Vec<u8>,
+    pub explain: bool,
+    /// Jobs with one number count each other's work as duplicate.
+    pub batch: u64,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug, Serialize)]
@@ -134,6 +139,15 @@ pub(crate) fn wave_size(lanes: u32) -> Result<WaveSize, String> {
     }
 }
 
+impl std::fmt::Display for TargetChoice {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Named(target) | Self::IfSuitable(target) => target.fmt(out),
+            Self::Unspecified => out.write_str("generic"),
+        }
+    }
+}
+
 impl TargetChoice {
     /// The targets that a list of names stands for, each once.
     pub fn expand(names: &[String]) -> Result<Vec<Self>, String> {
@@ -165,6 +179,13 @@ pub struct Output {
     pub content: Vec<u8>,
 }
 
+impl Output {
+    pub fn figures(&self) -> Result<Vec<amdc_link::Figures>, Vec<Fault>> {
+        let refuse = |error| vec![Diagnostic::unsupported(format!("the output has no figures: {error}")).into()];
+        amdc_link::figures(&self.content).map(|(_, figures)| figures).map_err(refuse)
+    }
+}
+
 /// A diagnostic, with the names that stages do not know.
 #[derive(Clone, PartialEq, Eq, Debug)]
 pub struct Fault {
@@ -183,4 +204,5 @@ impl From<Diagnostic> for Fault {
 pub struct Report {
     pub result: Result<Vec<Output>, Vec<Fault>>,
     pub counts: Vec<Count>,
+    pub explanations: Vec<Explanation>,
 }

@@ -5,6 +5,7 @@
 
 mod database;
 mod engine;
+mod history;
 mod item;
 mod job;
 mod pipeline;
@@ -12,6 +13,7 @@ mod stage;
 mod store;
 
 pub use amdc_ir::{Origin, Severity};
+pub use history::Explanation;
 pub use engine::{Engine, Source, compile_uncached};
 pub use job::{Emit, Fault, Job, Language, Options, Output, Report, TargetChoice};
 pub use stage::{Count, Stage};

@@ -43,16 +43,26 @@ pub struct Count {
     pub stage: Stage,
     pub computed: u64,
     pub reused: u64,
+    /// The part of `reused` that the same batch computed.
+    pub duplicate: u64,
 }
 
 #[derive(Default)]
 pub(crate) struct Counters {
+    pub batch: u64,
+    /// Those of the asked whose result this batch computed.
+    fresh: [AtomicU64; Stage::ALL.len()],
     asked: [AtomicU64; Stage::ALL.len()],
     computed: [AtomicU64; Stage::ALL.len()],
 }
 
 impl Counters {
-    pub fn ask(&self, stage: Stage, times: usize) {
+    pub fn of_batch(batch: u64) -> Self {
+        Self { batch, ..Self::default() }
+    }
+
+    pub fn ask(&self, stage: Stage, times: usize, is_fresh: bool) {
+        self.fresh[stage as usize].fetch_add(if is_fresh { times as u64 } else { 0 }, Relaxed);
         self.asked[stage as usize].fetch_add(times as u64, Relaxed);
     }
 
@@ -61,7 +71,8 @@ impl Counters {
     }
 
     pub fn add(&self, counts: &[Count]) {
-        for &Count { stage, computed, reused } in counts {
+        for &Count { stage, computed, reused, duplicate } in counts {
+self.fresh[stage as usize].fetch_add(computed + duplicate, Relaxed);
             self.asked[stage as usize].fetch_add(computed + reused, Relaxed);
             self.computed[stage as usize].fetch_add(computed, Relaxed);
         }
@@ -72,7 +83,8 @@ impl Counters {
         let count = |stage: Stage| {
             let (asked, computed) =
                 (self.asked[stage as usize].load(Relaxed), self.computed[stage as usize].load(Relaxed));
-            (asked > 0).then_some(Count { stage, computed, reused: asked.saturating_sub(computed) })
+            let duplicate = self.fresh[stage as usize].load(Relaxed).saturating_sub(computed);
+(asked > 0).then_some(Count { stage, computed, reused: asked.saturating_sub(computed), duplicate })
         };
         Stage::ALL.into_iter().filter_map(count).collect()
     }

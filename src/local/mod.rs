@@ -3,6 +3,7 @@
 mod disasm;
 mod input;
 mod mc;
+mod report;
 mod run;
 mod targets;
 mod verify;
@@ -13,6 +14,8 @@ use amdc_client::cli::Failure;
 pub enum Command {
     /// List the processors that amdc knows
     Targets(targets::Arguments),
+    /// Show the registers, memory, occupancy and size of the code in a directory
+    Report(report::Arguments),
     /// Run a kernel of a code object on the CPU, and print its buffers
     Run(run::Arguments),
     /// Check the machine code in objects: encodings, registers, waits and hazards
@@ -27,6 +30,7 @@ impl Command {
     pub fn run(self) -> Result<(), Failure> {
         match self {
             Self::Targets(arguments) => targets::run(arguments),
+            Self::Report(arguments) => report::run(&arguments),
             Self::Run(arguments) => run::run(&arguments),
             Self::Verify(arguments) => verify::run(&arguments),
             Self::Disasm(arguments) => disasm::run(&arguments),

@@ -22,6 +22,10 @@ pub fn examples() -> Vec<String> {
     ["collatz.ll", "histogram.ll", "saxpy.ll", "wave_sum.ll"].map(example).into()
 }
 
+pub fn python() -> String {
+std::env::var("AMDC_TEST_PYTHON").unwrap_or("python3".to_owned())
+}
+
 pub fn text(bytes: &[u8]) -> String {
     String::from_utf8_lossy(bytes).into_owned()
 }

@@ -3,8 +3,8 @@
 use std::io::Write;
 use std::num::NonZeroUsize;
 
-use super::{Failure, LinkedCompiler, require};
-use crate::{Client, CompileResponse, Error, Home, Job};
+use super::{Failure, LinkedCompiler, read_token, require};
+use crate::{Client, CompileResponse, Credentials, Error, Home, Job};
 
 /// How often a local daemon that is gone, or is another build, is replaced within one command.
 const ATTEMPTS: usize = 3;
@@ -17,7 +17,19 @@ pub struct Backend<'a> {
 
 /// The daemon that `AMDC_SERVER` names.
 pub fn named_server() -> Option<Result<Client, Error>> {
-    std::env::var("AMDC_SERVER").ok().filter(|address| !address.is_empty()).map(|address| Client::connect_to(&address))
+    let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty());
+    let connect = |address: std::ffi::OsString| {
+        let mut credentials = Credentials::default();
+        if let Some(path) = variable("AMDC_TOKEN_FILE") {
+            credentials = credentials.token(read_token(path.as_ref()).map_err(Error::InvalidRequest)?);
+        }
+        if let Some(path) = variable("AMDC_CA_FILE") {
+            let unreadable = |error| Error::InvalidRequest(format!("{}: {error}", path.display()));
+            credentials = credentials.authority(std::fs::read(&path).map_err(unreadable)?);
+        }
+        Client::connect_to(address.to_string_lossy().trim(), credentials)
+    };
+    variable("AMDC_SERVER").map(connect)
 }
 
 /// The local daemon, started if need be.
@@ -64,6 +76,12 @@ impl Backend<'_> {
         }
         let _ = writeln!(std::io::stderr(), "warning: {last_error}; compiling in this process, without the cache");
         Ok(pending.run(|jobs, finished| compiler.compile(jobs, self.jobs, finished))?)
+    }
+
+    pub fn compile_one(&self, job: Job) -> Result<CompileResponse, Failure> {
+        let mut answer = CompileResponse::default();
+        self.compile(&[job], &mut |_, response| answer = response)?;
+        Ok(answer)
     }
 
     fn through(&self, mut client: Client, pending: &mut Pending<'_>) -> Result<(), Error> {

@@ -4,7 +4,7 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use super::backend::Backend;
-use super::outputs::Destination;
+use super::outputs::{Tree, Unchanged, check_names, write_file};
 use super::report::Report;
 use super::{Failure, LinkedCompiler};
 use crate::{Job, Options};
@@ -54,14 +54,13 @@ fn specialization(text: &str) -> Result<(u32, String), String> {
 
 pub fn run(arguments: Arguments, compiler: Option<&dyn LinkedCompiler>) -> Result<(), Failure> {
     let Arguments { files, target, out_dir, output, wave, entry, spec, emit, no_cache, jobs, json } = arguments;
-    let mut destination = match output {
+    match &output {
         Some(_) if files.len() > 1 => return Err(Failure::usage("-o takes one input; use --out-dir for more")),
         Some(path) if json && path.as_os_str() == "-" => {
             return Err(Failure::usage("--json and `-o -` would both write to standard output"));
         }
-        Some(path) => Destination::File(path),
-        None => Destination::directory(out_dir, &files)?,
-    };
+        _ => check_names(&files)?,
+}
     let mut options = Options::default();
     options.wave_size = wave.unwrap_or_default();
     options.entry = entry.unwrap_or_default();
@@ -69,9 +68,12 @@ pub fn run(arguments: Arguments, compiler: Option<&dyn LinkedCompiler>) -> Resul
     options.emit = emit;
     let batch: Vec<_> = files.iter().map(|file| Job::file(file).targets(&target).options(options.clone())).collect();
 
-    let mut report = Report::new(files.len(), json);
+    let (mut report, mut tree) = (Report::new(files.len(), json), Tree::new(out_dir, Unchanged::Touch));
     Backend { compiler, no_cache, jobs }.compile(&batch, &mut |index, response| {
-        let written = destination.write(&files[index], &response.outputs);
+        let written = match &output {
+Some(path) => write_file(path, &response.outputs),
+None => tree.write(files[index].file_stem().unwrap_or_default().as_ref(), &response.outputs),
+};
         report.add(index, &files[index], &response, written);
     })?;
     report.finish()

@@ -1,15 +1,18 @@
 //! `amdc daemon` and `amdc cache`.
 
+use std::fs::File;
 use std::io::{self, Write};
 use std::num::NonZeroUsize;
+use std::net::SocketAddr;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use bytesize::ByteSize;
 use serde_json::json;
 
 use super::backend::{local_daemon, named_server};
-use super::report::stages_json;
-use super::{DaemonSettings, Failure, LinkedCompiler, require};
+use super::report::{stage_table, stages_json};
+use super::{DaemonSettings, Failure, LinkedCompiler, Listen, Transfer, require};
 use crate::{Client, DaemonStatus, Home, unix};
 
 /// How long a daemon that a client started waits for more work.
@@ -35,6 +38,30 @@ pub enum CacheCommand {
     Check,
     /// Empty the cache
     Clear,
+    /// Stop the daemon, and write the cache to a file
+    Export(TransferArguments),
+    /// Stop the daemon, and add an exported file to the cache; import only what you trust
+    Import(TransferArguments),
+}
+
+#[derive(clap::Args)]
+pub struct TransferArguments {
+    file: PathBuf,
+    #[command(flatten)]
+    cache: CacheSize,
+}
+
+#[derive(clap::Args)]
+pub struct CacheSize {
+    /// The most disk that the store may take
+    #[arg(long, env = "AMDC_CACHE_SIZE", value_name = "SIZE", default_value = "10GiB")]
+    cache_size: String,
+}
+
+/// Parsed here, not by clap, so that the client that starts a daemon hears of a bad value.
+fn size(name: &str, text: &str) -> Result<u64, Failure> {
+    let refuse = |_| Failure::usage(format_args!("the {name} size `{text}` is not one such as 500MB or 10GiB"));
+    text.trim().parse().map(|size: ByteSize| size.as_u64()).map_err(refuse)
 }
 
 #[derive(clap::Args)]
@@ -46,9 +73,8 @@ pub struct Format {
 
 #[derive(clap::Args)]
 pub struct RunArguments {
-    /// The most disk that the store may take
-    #[arg(long, env = "AMDC_CACHE_SIZE", value_name = "SIZE", default_value = "10GiB")]
-    cache_size: String,
+    #[command(flatten)]
+    cache: CacheSize,
     /// The most memory that remembered results may take
     #[arg(long, env = "AMDC_MEMORY_SIZE", value_name = "SIZE", default_value = "256MiB")]
     memory_size: String,
@@ -58,6 +84,18 @@ pub struct RunArguments {
     /// Exit after this long without a call; 0 means never [default: never, or 1800 when started by a client]
     #[arg(long, env = "AMDC_IDLE_TIMEOUT", value_name = "SECONDS")]
     idle_timeout: Option<u64>,
+    /// Also serve the network; off loopback this needs TLS and a token
+    #[arg(long, value_name = "IP:PORT")]
+    listen: Option<SocketAddr>,
+    /// The certificate chain, in PEM format
+    #[arg(long, value_name = "FILE", requires_all = ["listen", "tls_key"])]
+    tls_cert: Option<PathBuf>,
+    /// Its private key, in PEM format
+    #[arg(long, value_name = "FILE", requires = "tls_cert")]
+    tls_key: Option<PathBuf>,
+    /// A file with the token that clients on the network must give
+    #[arg(long, value_name = "FILE", requires = "listen")]
+    token_file: Option<PathBuf>,
     /// Leave the caller's session, and say on standard output when serving has begun
     #[arg(long, hide = true)]
     detached: bool,
@@ -92,15 +130,11 @@ impl DaemonCommand {
 
 impl RunArguments {
     fn serve(&self, compiler: &dyn LinkedCompiler) -> Result<(), Failure> {
-        // Parsed here, not by clap, so that the client that starts a daemon hears of a bad value.
-        let size = |name: &str, text: &str| match text.trim().parse::<ByteSize>() {
-            Ok(size) => Ok(size.as_u64()),
-            Err(_) => Err(Failure::usage(format_args!("the {name} size `{text}` is not one such as 500MB or 10GiB"))),
-        };
         let idle_seconds = self.idle_timeout.unwrap_or(if self.detached { DETACHED_IDLE_SECONDS } else { 0 });
         let settings = DaemonSettings {
             home: Home::from_env()?,
-            cache_bytes: size("cache", &self.cache_size)?,
+            cache_bytes: size("cache", &self.cache.cache_size)?,
+listen: self.listen.map(|address| Listen { address, tls: self.tls_cert.clone().zip(self.tls_key.clone()), token_file: self.token_file.clone() }),
             memory_bytes: size("memory", &self.memory_size)?,
             threads: self.jobs,
             idle_timeout: (idle_seconds > 0).then(|| Duration::from_secs(idle_seconds)),
@@ -119,21 +153,38 @@ impl RunArguments {
 
 impl CacheCommand {
     pub fn run(self, compiler: Option<&dyn LinkedCompiler>) -> Result<(), Failure> {
-        let mut client = match named_server() {
-            Some(client) => client?,
-            None => require(compiler).and_then(|_| Ok(local_daemon(&Home::from_env()?)?))?,
+        let client = || match named_server() {
+            Some(client) => Ok(client?),
+            None => require(compiler).and_then(|_| Ok(local_daemon(&Home::from_env()?)?)),
         };
         match self {
-            Self::Stats(format) => format.print(&client.status()?),
-            Self::Clear => Ok(client.clear_cache()?),
-            Self::Check => match client.check_cache()? {
+            Self::Stats(format) => format.print(&client()?.status()?),
+            Self::Clear => Ok(client()?.clear_cache()?),
+            Self::Check => match client()?.check_cache()? {
                 check if check.damaged == 0 => Ok(writeln!(io::stdout(), "{} entries, none damaged", check.entries)?),
                 check => Err(Failure::refused(format_args!(
                     "{} of {} entries were damaged, and have been removed",
                     check.damaged, check.entries
                 ))),
             },
+            Self::Export(arguments) => {
+                let file = File::create(&arguments.file).map_err(|error| Failure::file(&arguments.file, error))?;
+                arguments.run(require(compiler)?, Transfer::Export(&mut io::BufWriter::new(file)))
+            }
+            Self::Import(arguments) => {
+                let file = File::open(&arguments.file).map_err(|error| Failure::file(&arguments.file, error))?;
+                arguments.run(require(compiler)?, Transfer::Import(&mut io::BufReader::new(file)))
+            }
         }
+    }
+}
+
+impl TransferArguments {
+    fn run(&self, compiler: &dyn LinkedCompiler, transfer: Transfer<'_>) -> Result<(), Failure> {
+        let (home, cache_bytes) = (Home::from_env()?, size("cache", &self.cache.cache_size)?);
+        home.stop_daemon()?;
+        let count = compiler.transfer(&home, cache_bytes, transfer).map_err(|error| Failure::file(&self.file, error))?;
+        Ok(writeln!(io::stderr(), "{count} entries")?)
     }
 }
 
@@ -166,12 +217,6 @@ impl Format {
         writeln!(out, "{threads} threads, {active_requests} requests in progress")?;
         let (size, limit) = (ByteSize(cache.size_bytes), ByteSize(cache.limit_bytes));
         writeln!(out, "cache {}: {size} of {limit}, {} faults", cache.directory, cache.faults)?;
-        if !status.stages.is_empty() {
-            writeln!(out, "\n{:10} {:>10} {:>10}", "stage", "computed", "reused")?;
-        }
-        for count in &status.stages {
-            writeln!(out, "{:10} {:10} {:10}", count.stage, count.computed, count.reused)?;
-        }
-        Ok(())
+        Ok(write!(out, "\n{}", stage_table(&status.stages))?)
     }
 }

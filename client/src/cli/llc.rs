@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use amdc_proto::SOURCE_LIMIT;
 
 use super::backend::Backend;
-use super::outputs::Destination;
+use super::outputs::write_file;
 use super::report::{exit_of, print_diagnostics};
 use super::{Failure, LinkedCompiler};
 use crate::job::language_of;
@@ -135,9 +135,7 @@ pub fn run(arguments: Arguments, compiler: Option<&dyn LinkedCompiler>) -> Resul
     let language = flags.language.or(input.as_deref().map(language_of)).unwrap_or_default();
     let job = job.language(language).targets([flags.processor.unwrap_or("generic".to_owned())]).options(flags.options);
 
-    let mut answer = None;
-    Backend { compiler, no_cache: false, jobs: None }.compile(&[job], &mut |_, response| answer = Some(response))?;
-    let response = answer.unwrap_or_default();
+    let response = Backend { compiler, no_cache: false, jobs: None }.compile_one(job)?;
     let name = input.as_deref().unwrap_or(Path::new("<stdin>"));
     print_diagnostics(name, &response);
     if let Some(exit) = exit_of(&response) {
@@ -147,7 +145,7 @@ pub fn run(arguments: Arguments, compiler: Option<&dyn LinkedCompiler>) -> Resul
         let beside_input = || Some(input.as_ref()?.with_extension(&response.outputs.first()?.extension));
         let is_not_input = |path: &PathBuf| Some(path) != input.as_ref();
         let path = flags.output.or_else(|| beside_input().filter(is_not_input)).unwrap_or("-".into());
-        Destination::File(path).write(name, &response.outputs)?;
+        write_file(&path, &response.outputs)?;
     }
     Ok(())
 }

@@ -1,7 +1,10 @@
 //! The command line. This module serves the `amdc` binary, and is not part of the library's stable API.
 
 mod backend;
+mod build;
 mod compile;
+mod explain;
+mod manifest;
 mod daemon;
 mod failure;
 mod llc;
@@ -9,6 +12,7 @@ mod outputs;
 mod report;
 
 use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 pub use failure::{Exit, Failure, finish};
@@ -19,13 +23,17 @@ use crate::{CompileResponse, Error, Home, Job};
 pub enum Command {
     /// Compile files for one or more targets
     Compile(compile::Arguments),
+    /// Build all that a manifest lists
+    Build(build::Arguments),
+    /// Compile a file, and say for each function which stages ran and why
+    Explain(explain::Arguments),
     /// Compile one file, with llc's flags
     #[command(disable_help_flag = true)]
     Llc(llc::Arguments),
     /// Start, stop or inspect the daemon
     #[command(subcommand)]
     Daemon(daemon::DaemonCommand),
-    /// Inspect, check or empty the cache
+    /// Inspect, check, empty, export or import the cache
     #[command(subcommand)]
     Cache(daemon::CacheCommand),
 }
@@ -35,6 +43,8 @@ impl Command {
     pub fn run(self, compiler: Option<&dyn LinkedCompiler>) -> Result<(), Failure> {
         match self {
             Self::Compile(arguments) => compile::run(arguments, compiler),
+            Self::Build(arguments) => build::run(arguments, compiler),
+Self::Explain(arguments) => explain::run(arguments, compiler),
             Self::Llc(arguments) => llc::run(arguments, compiler),
             Self::Daemon(command) => command.run(compiler),
             Self::Cache(command) => command.run(compiler),
@@ -56,6 +66,27 @@ pub trait LinkedCompiler {
 
     /// Serves until told to stop. `ready` is called once clients can connect.
     fn serve(&self, settings: &DaemonSettings, ready: &dyn Fn()) -> Result<(), String>;
+
+    /// Copies entries out of a store or into it, while no daemon has it. Returns their number.
+    fn transfer(&self, home: &Home, cache_bytes: u64, transfer: Transfer<'_>) -> Result<u64, Box<dyn std::error::Error>>;
+}
+
+pub enum Transfer<'a> {
+    Export(&'a mut dyn std::io::Write),
+    Import(&'a mut dyn std::io::BufRead),
+}
+
+pub struct Listen {
+    pub address: std::net::SocketAddr,
+    /// The certificate chain and its key.
+    pub tls: Option<(PathBuf, PathBuf)>,
+    pub token_file: Option<PathBuf>,
+}
+
+/// A token is read from a file, so that it shows in no listing of processes.
+pub fn read_token(path: &Path) -> Result<String, String> {
+    let text = std::fs::read_to_string(path).map_err(|error| format!("{}: {error}", path.display()))?;
+    Ok(text.trim_start_matches('\u{feff}').trim().to_owned())
 }
 
 pub struct DaemonSettings {
@@ -64,6 +95,7 @@ pub struct DaemonSettings {
     pub memory_bytes: u64,
     pub threads: Option<NonZeroUsize>,
     pub idle_timeout: Option<Duration>,
+    pub listen: Option<Listen>,
 }
 
 fn require(compiler: Option<&dyn LinkedCompiler>) -> Result<&dyn LinkedCompiler, Failure> {

@@ -23,6 +23,7 @@ pub struct Report {
     stages: Vec<StageCount>,
     exit: Option<Exit>,
     progress: Option<ProgressBar>,
+    shows_table: bool,
     /// Each file's entry, in the order of the command line.
     json: Option<Vec<Value>>,
 }
@@ -38,8 +39,14 @@ impl Report {
             stages: Vec::new(),
             exit: None,
             progress: None,
+shows_table: false,
             json: json.then(|| vec![Value::Null; file_count]),
         }
+    }
+
+    /// Ends with a table of the stages, not a list.
+    pub fn with_table(self) -> Self {
+        Self { shows_table: true, ..self }
     }
 
     pub fn add(
@@ -60,8 +67,14 @@ impl Report {
                 Some(total) => {
                     total.computed += count.computed;
                     total.reused += count.reused;
+total.duplicate += count.duplicate;
                 }
-                None => self.stages.push(count.clone()),
+                None => {
+                    // Keeps the pipeline's order, which each response has for its own stages.
+                    let mut later = response.stages.iter().skip_while(|other| other.stage != count.stage);
+                    let position = later.find_map(|other| self.stages.iter().position(|known| known.stage == other.stage));
+                    self.stages.insert(position.unwrap_or(self.stages.len()), count.clone());
+                }
             }
         }
         if let Some(entries) = &mut self.json {
@@ -121,16 +134,22 @@ impl Report {
             let parts: Vec<_> = stages.map(|stage| format!("{} {}", count(stage), stage.stage)).collect();
             if parts.is_empty() { "nothing".to_owned() } else { parts.join(", ") }
         };
-        format!(
-            "{} from {}{} in {:.3} s; computed {}; reused {}\n",
-            counted(self.outputs, "output"),
-            counted(self.file_count, "file"),
-            if self.failed > 0 { format!(" ({} failed)", self.failed) } else { String::new() },
-            self.started.elapsed().as_secs_f64(),
-            list(|stage| stage.computed),
-            list(|stage| stage.reused),
-        )
+        let failed = if self.failed > 0 { format!(" ({} failed)", self.failed) } else { String::new() };
+        let (outputs, files) = (counted(self.outputs, "output"), counted(self.file_count, "file"));
+        let totals = format!("{outputs} from {files}{failed} in {:.3} s", self.started.elapsed().as_secs_f64());
+        if self.shows_table {
+            return format!("{}{totals}\n", stage_table(&self.stages));
+        }
+        format!("{totals}; computed {}; reused {}\n", list(|stage| stage.computed), list(|stage| stage.reused))
     }
+}
+
+/// Here `reused` is only what came from earlier builds.
+pub fn stage_table(stages: &[StageCount]) -> String {
+    let row = |count: &StageCount| {
+        format!("{:10} {:10} {:10} {:10}\n", count.stage, count.computed, count.reused.saturating_sub(count.duplicate), count.duplicate)
+    };
+    format!("{:10} {:>10} {:>10} {:>10}\n{}", "stage", "computed", "reused", "duplicate", stages.iter().map(row).collect::<String>())
 }
 
 pub fn exit_of(response: &CompileResponse) -> Option<Exit> {
@@ -139,7 +158,7 @@ pub fn exit_of(response: &CompileResponse) -> Option<Exit> {
 }
 
 pub fn stages_json(stages: &[StageCount]) -> Value {
-    stages.iter().map(|count| (&count.stage, json!({"computed": count.computed, "reused": count.reused}))).collect()
+    stages.iter().map(|count| (&count.stage, json!({"computed": count.computed, "reused": count.reused, "duplicate": count.duplicate}))).collect()
 }
 
 fn diagnostic_json(diagnostic: &Diagnostic) -> Value {

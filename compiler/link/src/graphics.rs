@@ -45,6 +45,15 @@ fn stage(convention: Convention) -> Stage {
     Stage { name, resources, mode_bits, wave32 }
 }
 
+/// Whether PAL's registers give the stage of this name, such as `.ps`, waves of 32 lanes.
+pub fn is_wave32(name: &str, registers: &Value) -> bool {
+    use Convention::{Compute, Geometry, Hull, Pixel, Vertex};
+    let stages = [Pixel, Vertex, Geometry, Hull, Compute].map(stage);
+    let Some((address, bit)) = stages.iter().find(|stage| name.strip_prefix('.') == Some(stage.name)).and_then(|stage| stage.wave32) else { return false };
+    let mut entries = registers.as_map().into_iter().flatten();
+    entries.any(|(register, value)| *register == Value::from(address / 4) && value.as_u64().unwrap_or(0) & u64::from(bit) != 0)
+}
+
 /// The two resource registers of a function that the hardware starts.
 fn resource_registers(program: &Program<'_>, function: &Function<'_>) -> [u32; 2] {
     let (layout, stage, descriptor) = (program.layout(), stage(function.resolved.convention), &function.descriptor);
@@ -139,6 +148,7 @@ pub fn pal_metadata(program: &Program<'_>) -> Result<Vec<u8>, Diagnostic> {
             (".entry_point_symbol", name.into()),
             (".scratch_memory_size", stack.next_multiple_of(16).into()),
         ]);
+        fields.extend(Some(descriptor.group_segment_fixed_size).filter(|&bytes| bytes > 0).map(|bytes| (".lds_size", bytes.into())));
         stages.insert(format!(".{}", stage.name), map(fields));
         let [first, second] = resource_registers(program, function);
         registers.extend(

@@ -3,6 +3,7 @@
 //! This is the only stage that sees names, and the only one that sees which chip it is for.
 
 mod assembly;
+mod figures;
 mod graphics;
 mod hsa;
 mod layout;
@@ -15,6 +16,7 @@ use amdc_object::{DescriptorLayout, KernelDescriptor, Object, OsAbi};
 use amdc_target::Target;
 use serde::{Deserialize, Serialize};
 
+pub use crate::figures::{Figures, figures};
 use crate::totals::Totals;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug, Serialize, Deserialize)]

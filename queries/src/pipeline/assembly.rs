@@ -17,9 +17,8 @@ pub fn compile(runner: &Runner, job: &Job, source: Item<Bytes>) -> Result<Vec<Op
         return Err(alone(Diagnostic::unsupported("assembly text can only be made into an object, and whole")));
     }
     let targets = suitable_targets(job, Os::None, None).map_err(alone)?;
-    runner.counters.ask(Stage::Link, targets.len());
     let run = |&(_, target): &(usize, Target)| {
-        let output = runner.run(Stage::Link, (source.clone(), target, options.wave, options.emit.format()), assemble);
+        let output = runner.run(Stage::Link, 1, (source.clone(), target, options.wave, options.emit.format()), assemble);
         output.map_err(|diagnostic| (diagnostic, target))
     };
     let mut results = Vec::new();

@@ -105,11 +105,10 @@ impl Stages<'_> {
                 }
             }
         }
-        self.runner.counters.ask(stage, self.traits.len());
         let run = |(input, key, targets): (Item<I>, K, Vec<usize>)| {
             // An uncached input has one owner, so that a stage can change it in place.
             let cached_input = input.digest().map(|_| input.clone());
-            let result = self.runner.run(stage, (input, key), compute);
+            let result = self.runner.run(stage, targets.len(), (input, key), compute);
             cached_input.iter().for_each(Item::release);
             match result {
                 Ok(output) => Ok((output, targets)),

@@ -11,6 +11,7 @@ use serde::Serialize;
 
 use super::{Bytes, write_function};
 use crate::database::Runner;
+use crate::history::Bodies;
 use crate::item::Item;
 use crate::{Language, Options, Outcome, Stage};
 
@@ -34,9 +35,8 @@ struct Function {
 }
 
 pub fn parse(runner: &Runner, options: &Options, source: Item<Bytes>) -> Outcome<Parsed> {
-    runner.counters.ask(Stage::Parse, 1);
     let module =
-        runner.run(Stage::Parse, (source, options.language), |(source, language)| read(&source.get()?.0, language));
+        runner.run(Stage::Parse, 1, (source, options.language), |(source, language)| read(&source.get()?.0, language));
     let Module { interface, functions } = module?.into_value()?;
     if let Some((id, _)) = options.specializations.first() {
         return Err(Diagnostic::invalid(format!("the file has no specialization constant {id}")));
@@ -73,6 +73,10 @@ fn read(source: &[u8], language: Language) -> Outcome<Module> {
 impl Parsed {
     pub fn name(&self, symbol: SymbolId) -> &str {
         &self.interface.symbols[symbol.0 as usize].name
+    }
+
+    pub fn body_digests(&self) -> Bodies {
+        self.functions.iter().map(|function| (self.name(function.symbol).to_owned(), function.body.digest())).collect()
     }
 
     pub fn print(&self) -> Outcome<String> {
@@ -113,12 +117,11 @@ pub fn simplify(runner: &Runner, parsed: &Parsed) -> Outcome<Simplified> {
 
     let mut done: Vec<Option<(Outline, Item<Body>)>> = vec![None; parsed.functions.len()];
     for round in simplify::plan(&parsed.interface, &planned, parsed.entry) {
-        runner.counters.ask(Stage::Simplify, round.len());
         let run = |step: &Step| {
             let function = &parsed.functions[step.function];
             let (table, offers) = merged_symbols(function, step, &offers, &done);
             let (summary, body) =
-                runner.run_with_facts(Stage::Simplify, (function.body.clone(), offers), simplify_function)?;
+                runner.for_function(parsed.name(function.symbol), |runner| runner.run_with_facts(Stage::Simplify, 1, (function.body.clone(), offers), simplify_function))?;
             let symbols = summary.symbols.iter().map(|used| table[used.number as usize]).collect();
             Ok((
                 Outline {

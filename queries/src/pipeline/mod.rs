@@ -16,6 +16,7 @@ use serde::{Deserialize, Serialize};
 use self::back_end::Product;
 use self::front_end::{Parsed, Simplified};
 use crate::database::Runner;
+use crate::history::bodies_key;
 use crate::item::Item;
 use crate::job::wave_size;
 use crate::{Emit, Fault, Job, Language, Options, Outcome, Output, Stage, TargetChoice};
@@ -44,7 +45,11 @@ pub fn compile(
     if options.language == Language::Assembly {
         return assembly::compile(runner, job, source);
     }
+    let digest = source.digest();
     let parsed = front_end::parse(runner, options, source).map_err(alone)?;
+    if let Some((session, digest)) = runner.session.as_ref().zip(digest) {
+        session.shelf.store.put_record(&bodies_key(&digest), &crate::encode(&parsed.body_digests()));
+    }
     let os = options.os.or(parsed.interface.os).unwrap_or(options.default_os);
     if options.emit == Emit::Bundle && os != Os::Hsa {
         return Err(alone(Diagnostic::unsupported("a bundle holds HSA code objects, and the triple is not amdhsa")));
@@ -137,9 +142,8 @@ impl Compilation<'_> {
     fn finish(&self, options: ResolveOptions, targets: &[Chosen]) -> Result<Vec<Item<Output>>, Vec<Fault>> {
         let Self { runner, parsed, .. } = *self;
         let input = (parsed.interface_item.clone(), self.simplified.outlines.clone(), options);
-        runner.counters.ask(Stage::Resolve, 1);
         let item = runner
-            .run(Stage::Resolve, input, |(interface, outlines, options)| {
+            .run(Stage::Resolve, 1, input, |(interface, outlines, options)| {
                 resolve(&*interface.get()?, &outlines.get()?, &options)
             })
             .map_err(alone)?;
@@ -174,9 +178,8 @@ impl Compilation<'_> {
                     text,
                 ));
             }
-            runner.counters.ask(Stage::Link, 1);
             let input = (parsed.interface_item.clone(), item.clone(), codes, target, self.options.emit.format());
-            runner.run(Stage::Link, input, link).map_err(|diagnostic| Fault {
+            runner.run(Stage::Link, 1, input, link).map_err(|diagnostic| Fault {
                 diagnostic,
                 function: None,
                 targets: vec![target],
@@ -209,7 +212,8 @@ impl Compilation<'_> {
         };
         let traits: Vec<_> = targets.iter().map(traits_of).collect();
 
-        back_end::compile(self.runner, body, &function.context, &traits, self.options).map_err(
+        let stages = |runner: &Runner| back_end::compile(runner, body, &function.context, &traits, self.options);
+self.runner.for_function(self.parsed.name(function.symbol), stages).map_err(
             |(diagnostic, failed)| fault(diagnostic, failed.into_iter().map(|position| targets[position].1).collect()),
         )
     }

@@ -90,7 +90,7 @@ impl Generation {
         if let Some(bytes) = self.read(key.as_bytes(), &entry) {
             return Ok(Some(bytes));
         }
-        self.with_index(|index| index.remove(key.as_bytes()))?;
+        self.remove(key.as_bytes())?;
         Err(io::Error::new(ErrorKind::InvalidData, "an entry is damaged"))
     }
 
@@ -109,7 +109,7 @@ impl Generation {
         }
     }
 
-    /// A key always has the same bytes, so one that is present is left alone. `digest` saves hashing them again.
+    /// A key that is present is left alone. `digest` saves hashing them again.
     pub fn put(&self, key: &Digest, bytes: &[u8], digest: Option<Digest>) -> io::Result<()> {
         if self.with_index(|index| index.contains_key(key.as_bytes()))? {
             return Ok(());
@@ -137,16 +137,25 @@ impl Generation {
         self.with_index(|index| index.flush()).map(drop)
     }
 
-    pub fn check(&self, report: &mut CheckReport) -> io::Result<()> {
+    pub fn remove(&self, key: &[u8]) -> io::Result<()> {
+        self.with_index(|index| index.remove(key)).map(drop)
+    }
+
+    /// Visits each key with its value, or with none if that is damaged.
+    pub fn for_each(&self, mut visit: impl FnMut(&[u8], Option<Vec<u8>>) -> io::Result<()>) -> io::Result<()> {
         let mut entries = self.index.iter();
         while let Some((key, entry)) = self.with_index(|_| entries.next().transpose())? {
-            report.entries += 1;
-            if self.read(&key, &entry).is_none() {
-                report.damaged += 1;
-                self.with_index(|index| index.remove(key))?;
-            }
+            visit(&key, self.read(&key, &entry))?;
         }
         Ok(())
+    }
+
+    pub fn check(&self, report: &mut CheckReport) -> io::Result<()> {
+        self.for_each(|key, value| {
+            report.entries += 1;
+            report.damaged += u64::from(value.is_none());
+            if value.is_none() { self.remove(key) } else { Ok(()) }
+        })
     }
 
     /// Deletes the files. Readers that still hold the generation go on with their open descriptors.

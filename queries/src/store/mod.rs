@@ -4,6 +4,7 @@
 //! newest has a quarter of the limit, another is begun and the oldest is deleted whole, since sled gives little disk
 //! back for single keys. Any failure of the disk counts as a miss.
 
+mod archive;
 mod generation;
 
 use std::fs;
@@ -149,6 +150,12 @@ impl Store {
     }
 
     pub(crate) fn put_record(&self, key: &Digest, bytes: &[u8]) {
+        self.put(key, bytes, None);
+    }
+
+    /// For the few records whose value changes.
+    pub(crate) fn replace_record(&self, key: &Digest, bytes: &[u8]) {
+        self.snapshot().last().into_iter().for_each(|newest| _ = self.checked(newest, newest.remove(key.as_bytes())));
         self.put(key, bytes, None);
     }
 

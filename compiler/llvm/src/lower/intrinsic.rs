@@ -42,7 +42,6 @@ pub enum Intrinsic {
     FirstArgument,
     ObjectSize,
     ReadRegister,
-    /// Only the current call's is known, and a kernel has none.
     Zero,
     /// A hint, without any effect on what the code does.
     Ignored,

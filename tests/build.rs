@@ -1,0 +1,189 @@
+//! `amdc build`, `explain` and `report`, and the build systems that drive amdc.
+
+mod common;
+
+use std::io::{BufRead, BufReader};
+use std::process::Stdio;
+
+use common::*;
+
+fn scaled(name: &str, factor: u32) -> String {
+    kernel(name, "", &format!("%y = mul i32 %x, {factor}"))
+}
+
+/// It needs many registers, since it loads all of its values before it stores any.
+fn hungry(name: &str) -> String {
+    let copy = "%v = load volatile <64 x i32>, ptr addrspace(1) %place\nstore volatile <64 x i32> %v, ptr addrspace(1) %place";
+    kernel(name, "", &format!("{copy}\n%y = add i32 %x, 1"))
+}
+
+fn paths(sandbox: &Sandbox, directory: &str) -> Vec<String> {
+    sandbox.tree(directory).keys().map(|path| path.display().to_string()).collect()
+}
+
+#[test]
+fn outputs_mirror_the_sources_and_unchanged_ones_are_left_alone() {
+    let sandbox = Sandbox::new();
+    sandbox.write("game [1]/a/one.ll", scaled("k", 3));
+    sandbox.write("game [1]/a/deep/one.ll", scaled("k", 3));
+    sandbox.write("game [1]/a/draft.ll", "unfinished");
+    sandbox.write("game [1]/two.ll", scaled("x", 5) + &scaled("y", 7));
+    let manifest = "\u{feff}targets = ['gfx1030']\n[[group]]\nsources = ['a/**/*.ll']\nexclude = ['**/draft*']\n\n\
+        [[group]]\nsources = ['two.ll']\ntargets = ['GFX1100']\nentries = ['x', 'y']\n";
+    sandbox.write("game [1]/amdc.toml", manifest.replace('\n', "\r\n"));
+    let build = || serde_json::from_str::<serde_json::Value>(&succeed(sandbox.command("build --json").arg("game [1]/amdc.toml"))).unwrap();
+    assert_eq!(build()["stages"]["emit"]["computed"], 3);
+    let expected = ["gfx1030/a/deep/one.hsaco", "gfx1030/a/one.hsaco", "gfx1100/two.x.hsaco", "gfx1100/two.y.hsaco"];
+    assert_eq!(paths(&sandbox, "game [1]/out"), expected);
+
+    let modified = || sandbox.path("game [1]/out/gfx1030/a/one.hsaco").metadata().unwrap().modified().unwrap();
+    let before = modified();
+    sandbox.write("game [1]/a/one.ll", scaled("k", 3) + "; a remark");
+    assert_eq!(computed(&build()).into_keys().collect::<Vec<_>>(), ["parse"]);
+    assert_eq!(modified(), before);
+}
+
+#[test]
+fn the_summary_tells_duplicate_work_from_reused() {
+    let sandbox = Sandbox::new();
+    sandbox.write("old.ll", scaled("old", 3));
+    sandbox.amdc("compile old.ll --target gfx1030");
+    sandbox.write("m.ll", scaled("a", 3) + &scaled("b", 5) + &scaled("c", 5) + &scaled("d", 5));
+    sandbox.write("amdc.toml", "[[group]]\nsources = ['m.ll']\ntargets = ['gfx1030']");
+    let printed = text(&sandbox.attempt("build").stderr);
+    let row = printed.lines().find(|line| line.starts_with("emit")).unwrap();
+    assert_eq!(row.split_whitespace().collect::<Vec<_>>(), ["emit", "1", "1", "2"], "{printed}");
+}
+
+#[test]
+fn a_bad_manifest_says_why_and_builds_nothing() {
+    let sandbox = Sandbox::new();
+    sandbox.write("k.ll", scaled("k", 3));
+    sandbox.write("k.bc", "");
+    let cases = [
+        ("source = ['k.ll']", "unknown field `source`, expected one of `sources`"),
+        ("sources = ['*.spv']", "`*.spv` matches no file"),
+        ("sources = ['../k.ll']", "without `..`"),
+        ("sources = ['k.*']", "would write the same output file"),
+        ("sources = ['k.ll']\nentries = ['a/b']", "cannot be part of a file's name"),
+        ("sources = ['k.ll']\nspecializations = { size = [1] }", "`size` is not a number"),
+    ];
+    for (group, message) in cases {
+        sandbox.write("amdc.toml", format!("targets = ['gfx1030']\n[[group]]\n{group}"));
+        let output = sandbox.attempt("build");
+        assert!(output.status.code() == Some(1) && text(&output.stderr).contains(message), "{}", text(&output.stderr));
+        assert!(!sandbox.path("out").exists());
+    }
+}
+
+#[test]
+fn a_breached_budget_fails_the_build_even_from_the_cache() {
+    let sandbox = Sandbox::new();
+    sandbox.write("m.ll", scaled("modest", 3) + &hungry("greedy"));
+    sandbox.write("amdc.toml", "[[group]]\nsources = ['m.ll']\ntargets = ['gfx1030']\nbudget = { vgprs = 32, occupancy = 16 }");
+    for _ in 0..2 {
+        let output = sandbox.attempt("build");
+        let printed = text(&output.stderr);
+        assert_eq!(output.status.code(), Some(1));
+        assert!(printed.contains("over the budget of 32 (in `greedy` for gfx1030)") && printed.contains("under the budget of 16"), "{printed}");
+        assert!(!printed.contains("modest"));
+    }
+}
+
+#[test]
+fn watching_builds_again_after_an_edit() {
+    let sandbox = Sandbox::new();
+    sandbox.write("k.ll", "broken");
+    sandbox.write("amdc.toml", "[[group]]\nsources = ['*.ll']\ntargets = ['gfx1030']");
+    let mut watcher = sandbox.command("build --watch").stderr(Stdio::piped()).spawn().unwrap();
+    let mut rounds = BufReader::new(watcher.stderr.take().unwrap()).lines().filter(|line| line.as_ref().unwrap().starts_with("watching"));
+    rounds.next();
+    sandbox.write("k.new", scaled("k", 9));
+    std::fs::rename(sandbox.path("k.new"), sandbox.path("k.ll")).unwrap();
+    rounds.next();
+    watcher.kill().and_then(|()| watcher.wait()).unwrap();
+    assert_eq!(sandbox.run_over_lanes("out/gfx1030/k.hsaco", "k")[2], 18);
+}
+
+#[test]
+fn explain_names_what_changed() {
+    let sandbox = Sandbox::new();
+    let causes = |flags: &str| {
+        let report = sandbox.json(&format!("explain m.ll {flags}"));
+        report["functions"].as_array().unwrap().iter().map(|function| function["cause"].as_str().unwrap().to_owned()).collect::<Vec<_>>()
+    };
+    sandbox.write("m.ll", scaled("a", 3) + &scaled("b", 5));
+    sandbox.amdc("compile m.ll --target gfx1030");
+    assert_eq!(causes("--target gfx1030"), ["", ""]);
+    sandbox.write("m.ll", scaled("a", 3) + &scaled("b", 6) + &scaled("c", 7));
+    assert_eq!(causes("--target gfx1030"), ["", "its body changed", "the function is new"]);
+    assert_eq!(causes("--target gfx1100")[0], "the target differs in a trait that this stage reads");
+    assert_eq!(causes("--target gfx1100 --wave 64")[0], "an option changed");
+    assert!(sandbox.amdc("explain m.ll --target gfx1030").contains("@a\n  hit: simplify, legalize, isel"));
+}
+
+const HOSTILE: &str = "\"=1+1,</script><img src=x onerror=alert(1)>\"";
+
+fn reported() -> Sandbox {
+    let sandbox = Sandbox::new();
+    for (directory, source) in [("before", scaled("k", 3)), ("after", hungry("k"))] {
+        sandbox.write("m.ll", source + &scaled(HOSTILE, 5));
+        sandbox.amdc(&format!("compile m.ll --target gfx1030,gfx1100 --out-dir {directory} --no-cache"));
+    }
+    sandbox
+}
+
+#[test]
+fn a_report_gives_figures_and_what_got_worse() {
+    let sandbox = reported();
+    let row = &sandbox.json("report after")["functions"][1];
+    assert_eq!((&row["file"], &row["target"], &row["function"]), (&"m.hsaco".into(), &"gfx1030".into(), &"k".into()));
+    assert!(row["vgprs"].as_u64().unwrap() > 64 && row["occupancy"].as_u64().unwrap() < 16 && row["code_bytes"].as_u64().unwrap() > 256);
+    assert!(sandbox.amdc("report after --format csv").contains("\"m.hsaco\",\"gfx1030\",\"'=1+1,</script>"));
+
+    let output = sandbox.attempt("report after --baseline before");
+    assert_eq!((output.status.code(), text(&output.stdout).lines().count()), (Some(1), 3));
+    assert!(text(&output.stdout).contains("16 -> ") && text(&output.stderr).contains("2 of 4 functions got worse"));
+    sandbox.amdc("report before --baseline after");
+}
+
+#[test]
+#[ignore = "needs chromium"]
+fn the_page_sorts_and_filters_and_keeps_names_as_text() {
+    let sandbox = reported();
+    let script = r##"<script>
+        const listed = () => [...document.querySelectorAll("tbody tr")].map(row => row.cells[2].textContent.slice(0, 14));
+        document.querySelectorAll("th button")[3].click();
+        const sorted = listed();
+        Object.assign(find("#filter"), {value: "SCRIPT"}).dispatchEvent(new Event("input"));
+        Object.assign(find("#target"), {value: "gfx1100"}).dispatchEvent(new Event("change"));
+        document.title = [sorted.slice(0, 2), listed(), document.images.length, find("#plots").children.length].join("|");
+    </script>"##;
+    sandbox.write("page.html", sandbox.amdc("report after --format html") + script);
+    let flags = "--headless --no-sandbox --disable-background-networking --user-data-dir=profile --dump-dom page.html";
+    let page = succeed(&mut sandbox.tool("chromium", flags));
+    assert!(page.contains("<title>k,k|=1+1,&lt;/script&gt;|0|3</title>"), "{page:.600}");
+}
+
+#[test]
+#[ignore = "needs cmake and ninja"]
+fn cmake_builds_with_ninja_and_then_has_nothing_to_do() {
+    let sandbox = Sandbox::new();
+    succeed(sandbox.tool("cmake", "-B build -G Ninja -S").args([example("cmake"), format!("-DAMDC={AMDC}")]));
+    succeed(&mut sandbox.tool("ninja", "-C build"));
+    assert_eq!(words(&sandbox.run("build/gfx1100/saxpy.hsaco", &example("saxpy.launch.json")))[0], 10.5f32.to_bits());
+    assert!(succeed(&mut sandbox.tool("ninja", "-C build")).contains("no work to do"));
+}
+
+#[test]
+#[ignore = "needs grpcio-tools and blake3 in $AMDC_TEST_PYTHON"]
+fn a_python_client_from_the_proto_gets_the_same_bytes() {
+    let sandbox = Sandbox::new();
+    let generate = "-m grpc_tools.protoc --python_out=. --grpc_python_out=. amdc/v1/compiler.proto -I";
+    succeed(sandbox.tool(python(), generate).arg(example("../proto")));
+    sandbox.amdc("daemon start");
+    let arguments = [example("python/client.py"), "cache/daemon/socket".into(), example("saxpy.ll"), "gfx1030".into()];
+    succeed(sandbox.tool(python(), "").args(arguments).env("PYTHONPATH", "."));
+    succeed(sandbox.command("compile --target gfx1030 --no-cache -o ours.hsaco").arg(example("saxpy.ll")));
+    assert_eq!(sandbox.read("saxpy-gfx1030.hsaco"), sandbox.read("ours.hsaco"));
+}
