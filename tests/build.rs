@@ -13,7 +13,8 @@ fn scaled(name: &str, factor: u32) -> String {
 
 /// It needs many registers, since it loads all of its values before it stores any.
 fn hungry(name: &str) -> String {
-    let copy = "%v = load volatile <64 x i32>, ptr addrspace(1) %place\nstore volatile <64 x i32> %v, ptr addrspace(1) %place";
+    let copy =
+        "%v = load volatile <64 x i32>, ptr addrspace(1) %place\nstore volatile <64 x i32> %v, ptr addrspace(1) %place";
     kernel(name, "", &format!("{copy}\n%y = add i32 %x, 1"))
 }
 
@@ -31,7 +32,10 @@ fn outputs_mirror_the_sources_and_unchanged_ones_are_left_alone() {
     let manifest = "\u{feff}targets = ['gfx1030']\n[[group]]\nsources = ['a/**/*.ll']\nexclude = ['**/draft*']\n\n\
         [[group]]\nsources = ['two.ll']\ntargets = ['GFX1100']\nentries = ['x', 'y']\n";
     sandbox.write("game [1]/amdc.toml", manifest.replace('\n', "\r\n"));
-    let build = || serde_json::from_str::<serde_json::Value>(&succeed(sandbox.command("build --json").arg("game [1]/amdc.toml"))).unwrap();
+    let build = || {
+        serde_json::from_str::<serde_json::Value>(&succeed(sandbox.command("build --json").arg("game [1]/amdc.toml")))
+            .unwrap()
+    };
     assert_eq!(build()["stages"]["emit"]["computed"], 3);
     let expected = ["gfx1030/a/deep/one.hsaco", "gfx1030/a/one.hsaco", "gfx1100/two.x.hsaco", "gfx1100/two.y.hsaco"];
     assert_eq!(paths(&sandbox, "game [1]/out"), expected);
@@ -80,12 +84,19 @@ fn a_bad_manifest_says_why_and_builds_nothing() {
 fn a_breached_budget_fails_the_build_even_from_the_cache() {
     let sandbox = Sandbox::new();
     sandbox.write("m.ll", scaled("modest", 3) + &hungry("greedy"));
-    sandbox.write("amdc.toml", "[[group]]\nsources = ['m.ll']\ntargets = ['gfx1030']\nbudget = { vgprs = 32, occupancy = 16 }");
+    sandbox.write(
+        "amdc.toml",
+        "[[group]]\nsources = ['m.ll']\ntargets = ['gfx1030']\nbudget = { vgprs = 32, occupancy = 16 }",
+    );
     for _ in 0..2 {
         let output = sandbox.attempt("build");
         let printed = text(&output.stderr);
         assert_eq!(output.status.code(), Some(1));
-        assert!(printed.contains("over the budget of 32 (in `greedy` for gfx1030)") && printed.contains("under the budget of 16"), "{printed}");
+        assert!(
+            printed.contains("over the budget of 32 (in `greedy` for gfx1030)")
+                && printed.contains("under the budget of 16"),
+            "{printed}"
+        );
         assert!(!printed.contains("modest"));
     }
 }
@@ -96,7 +107,9 @@ fn watching_builds_again_after_an_edit() {
     sandbox.write("k.ll", "broken");
     sandbox.write("amdc.toml", "[[group]]\nsources = ['*.ll']\ntargets = ['gfx1030']");
     let mut watcher = sandbox.command("build --watch").stderr(Stdio::piped()).spawn().unwrap();
-    let mut rounds = BufReader::new(watcher.stderr.take().unwrap()).lines().filter(|line| line.as_ref().unwrap().starts_with("watching"));
+    let mut rounds = BufReader::new(watcher.stderr.take().unwrap())
+        .lines()
+        .filter(|line| line.as_ref().unwrap().starts_with("watching"));
     rounds.next();
     sandbox.write("k.new", scaled("k", 9));
     std::fs::rename(sandbox.path("k.new"), sandbox.path("k.ll")).unwrap();
@@ -110,7 +123,12 @@ fn explain_names_what_changed() {
     let sandbox = Sandbox::new();
     let causes = |flags: &str| {
         let report = sandbox.json(&format!("explain m.ll {flags}"));
-        report["functions"].as_array().unwrap().iter().map(|function| function["cause"].as_str().unwrap().to_owned()).collect::<Vec<_>>()
+        report["functions"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|function| function["cause"].as_str().unwrap().to_owned())
+            .collect::<Vec<_>>()
     };
     sandbox.write("m.ll", scaled("a", 3) + &scaled("b", 5));
     sandbox.amdc("compile m.ll --target gfx1030");
@@ -138,7 +156,11 @@ fn a_report_gives_figures_and_what_got_worse() {
     let sandbox = reported();
     let row = &sandbox.json("report after")["functions"][1];
     assert_eq!((&row["file"], &row["target"], &row["function"]), (&"m.hsaco".into(), &"gfx1030".into(), &"k".into()));
-    assert!(row["vgprs"].as_u64().unwrap() > 64 && row["occupancy"].as_u64().unwrap() < 16 && row["code_bytes"].as_u64().unwrap() > 256);
+    assert!(
+        row["vgprs"].as_u64().unwrap() > 64
+            && row["occupancy"].as_u64().unwrap() < 16
+            && row["code_bytes"].as_u64().unwrap() > 256
+    );
     assert!(sandbox.amdc("report after --format csv").contains("\"m.hsaco\",\"gfx1030\",\"'=1+1,</script>"));
 
     let output = sandbox.attempt("report after --baseline before");

@@ -44,7 +44,7 @@ fn check_triton(name: &str, programs: u64, mut arguments: Vec<Value>, expected: 
     // Triton adds two pointers to scratch memory of its own.
     arguments.extend([buffer([[0]]), buffer([[0]])]);
     let sandbox = Sandbox::new();
-    
+
     for target in TARGETS {
         succeed(
             sandbox

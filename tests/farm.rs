@@ -20,7 +20,11 @@ struct Server {
 impl Server {
     fn start(sandbox: Sandbox, flags: &str) -> Self {
         sandbox.write("token", format!("{TOKEN}\r\n"));
-        let mut process = sandbox.command(&format!("daemon run --listen 127.0.0.1:0 --token-file token {flags}")).stderr(Stdio::piped()).spawn().unwrap();
+        let mut process = sandbox
+            .command(&format!("daemon run --listen 127.0.0.1:0 --token-file token {flags}"))
+            .stderr(Stdio::piped())
+            .spawn()
+            .unwrap();
         let lines = BufReader::new(process.stderr.as_mut().unwrap()).lines().map(Result::unwrap);
         let log: String = lines.take_while(|line| !line.contains("serving")).collect();
         let port = log.rsplit_once("127.0.0.1:").unwrap_or_else(|| panic!("{log}")).1.to_owned();
@@ -46,16 +50,24 @@ fn every_call_needs_the_token_and_none_may_change_the_store() {
     let jobs = [Job::file(example("saxpy.ll")).targets(["gfx1030"])];
     let is_denied = |result: Result<(), Error>| matches!(result, Err(Error::Denied(_)));
     for token in [None, Some(&TOKEN[1..]), Some(TOKEN)] {
-let credentials = token.into_iter().fold(Credentials::default(), Credentials::token);
+        let credentials = token.into_iter().fold(Credentials::default(), Credentials::token);
         let (mut client, is_right) = (connect(credentials), token == Some(TOKEN));
         assert_eq!(is_denied(client.status().map(drop)), !is_right);
         assert_eq!(is_denied(client.compile(&jobs).try_for_each(|result| result.map(drop))), !is_right);
-        assert!(is_denied(client.clear_cache()) && is_denied(client.check_cache().map(drop)) && is_denied(client.shut_down()));
+        assert!(
+            is_denied(client.clear_cache())
+                && is_denied(client.check_cache().map(drop))
+                && is_denied(client.shut_down())
+        );
     }
-    let metrics = |headers: &str| http_get(std::net::TcpStream::connect(format!("127.0.0.1:{}", server.port)).unwrap(), headers);
+    let metrics =
+        |headers: &str| http_get(std::net::TcpStream::connect(format!("127.0.0.1:{}", server.port)).unwrap(), headers);
     let line = "amdc_queries_total{stage=\"link\",result=\"computed\"} 1\n";
     assert!(!metrics("").contains("amdc_") && metrics(&format!("Authorization: Bearer {TOKEN}\r\n")).contains(line));
-    assert!(http_get(std::os::unix::net::UnixStream::connect(server.sandbox.cache.join("daemon/socket")).unwrap(), "").contains(line));
+    assert!(
+        http_get(std::os::unix::net::UnixStream::connect(server.sandbox.cache.join("daemon/socket")).unwrap(), "")
+            .contains(line)
+    );
 }
 
 #[test]
@@ -64,7 +76,10 @@ fn off_loopback_it_refuses_to_start_without_tls_and_a_token() {
     sandbox.write("token", TOKEN);
     sandbox.write("short", "1234");
     // 192.0.2.1 is reserved for documentation, so it could not be bound in any case.
-    let cases = [("192.0.2.1:1 --token-file token", "not a loopback address"), ("127.0.0.1:0 --token-file short", "at least 16")];
+    let cases = [
+        ("192.0.2.1:1 --token-file token", "not a loopback address"),
+        ("127.0.0.1:0 --token-file short", "at least 16"),
+    ];
     for (flags, message) in cases {
         let output = sandbox.attempt(&format!("daemon run --listen {flags}"));
         assert!(!output.status.success() && text(&output.stderr).contains(message), "{}", text(&output.stderr));
@@ -80,7 +95,10 @@ fn a_client_compiles_over_tls_only_if_it_trusts_the_certificate() {
     succeed(&mut sandbox.tool("openssl", make));
     let server = Server::start(sandbox, "--tls-cert cert.pem --tls-key key.pem");
     let mut command = server.sandbox.command("compile --target gfx1030 -o k.hsaco");
-    command.arg(example("saxpy.ll")).env("AMDC_SERVER", format!("https://127.0.0.1:{}", server.port)).env("AMDC_TOKEN_FILE", "token");
+    command
+        .arg(example("saxpy.ll"))
+        .env("AMDC_SERVER", format!("https://127.0.0.1:{}", server.port))
+        .env("AMDC_TOKEN_FILE", "token");
     assert_eq!(command.output().unwrap().status.code(), Some(3));
     succeed(command.env("AMDC_CA_FILE", "cert.pem"));
     assert_eq!(computed(&server.sandbox.json("daemon status"))["link"], 1);
@@ -118,12 +136,17 @@ fn a_hundred_kills_and_corruptions_give_no_wrong_byte() {
         (state >> 33) as usize % bound
     };
     for round in 0..100 {
-        let kernels = (0..12).map(|number| kernel(&format!("k{number}"), "", &format!("%y = udiv i32 %x, {}", 3 + round + number * 7)));
+        let kernels = (0..12)
+            .map(|number| kernel(&format!("k{number}"), "", &format!("%y = udiv i32 %x, {}", 3 + round + number * 7)));
         sandbox.write("new.ll", kernels.collect::<String>());
         succeed(&mut build(&sandbox, "new.ll --out-dir expected --no-cache"));
         let check = |client: Child| {
             let output = client.wait_with_output().unwrap();
-            assert!(output.status.success() && !text(&output.stderr).contains("warning"), "round {round}: {}", text(&output.stderr));
+            assert!(
+                output.status.success() && !text(&output.stderr).contains("warning"),
+                "round {round}: {}",
+                text(&output.stderr)
+            );
             assert!(sandbox.tree("out") == sandbox.tree("expected"), "round {round}");
             std::fs::remove_dir_all(sandbox.path("out")).unwrap();
         };
@@ -139,7 +162,11 @@ fn a_hundred_kills_and_corruptions_give_no_wrong_byte() {
         let files: Vec<_> = sandbox.tree("cache/store-v1").into_iter().filter(|(_, bytes)| !bytes.is_empty()).collect();
         let (path, mut bytes) = files[below(files.len())].clone();
         let position = below(bytes.iter().rposition(|&byte| byte != 0).unwrap_or(0) + 1);
-        if round % 4 == 0 { bytes.truncate(position) } else { bytes[position] ^= 1 << below(8) }
+        if round % 4 == 0 {
+            bytes.truncate(position)
+        } else {
+            bytes[position] ^= 1 << below(8)
+        }
         sandbox.write(&format!("cache/store-v1/{}", path.display()), bytes);
         check(start());
     }

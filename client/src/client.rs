@@ -93,7 +93,11 @@ impl Client {
                 };
                 endpoint = endpoint.tls_config(config).map_err(connection_error)?;
             }
-            _ => return Err(Error::InvalidRequest(format!("`{address}` must be unix:PATH, https://HOST:PORT, or http:// on loopback"))),
+            _ => {
+                return Err(Error::InvalidRequest(format!(
+                    "`{address}` must be unix:PATH, https://HOST:PORT, or http:// on loopback"
+                )));
+            }
         }
         let header = credentials.token.map(|token| AsciiMetadataValue::try_from(format!("Bearer {token}"))).transpose();
         let bearer = Bearer(header.map_err(|_| Error::InvalidRequest("the token must be printable ASCII".to_owned()))?);
@@ -106,10 +110,15 @@ impl Client {
             let stream = stream.take().ok_or_else(|| std::io::Error::other("the connection was lost"));
             std::future::ready(stream.and_then(unix::into_async).map(TokioIo::new))
         });
-        Self::new(Bearer::default(), async { tuned(Endpoint::from_static("http://amdc")).connect_with_connector(connector).await })
+        Self::new(Bearer::default(), async {
+            tuned(Endpoint::from_static("http://amdc")).connect_with_connector(connector).await
+        })
     }
 
-    fn new(bearer: Bearer, channel: impl Future<Output = Result<Channel, tonic::transport::Error>>) -> Result<Self, Error> {
+    fn new(
+        bearer: Bearer,
+        channel: impl Future<Output = Result<Channel, tonic::transport::Error>>,
+    ) -> Result<Self, Error> {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(connection_error)?;
         let channel = runtime.block_on(channel).map_err(connection_error)?;
         let stub = CompilerClient::with_interceptor(channel, bearer).max_decoding_message_size(usize::MAX);

@@ -41,7 +41,14 @@ impl Job {
     }
 
     fn new(input: Input) -> Self {
-        Self { input, language: Language::Unspecified, targets: Vec::new(), options: Options::default(), wants_figures: false, wants_explanations: false }
+        Self {
+            input,
+            language: Language::Unspecified,
+            targets: Vec::new(),
+            options: Options::default(),
+            wants_figures: false,
+            wants_explanations: false,
+        }
     }
 
     pub fn language(self, language: Language) -> Self {
@@ -87,7 +94,9 @@ impl Job {
         request.targets.clone_from(&self.targets);
         request.options = Some(self.options.clone());
         (request.figures, request.explain) = (self.wants_figures, self.wants_explanations);
-        if let Input::File(path) = &self.input && let Ok(path) = std::path::absolute(path) {
+        if let Input::File(path) = &self.input
+            && let Ok(path) = std::path::absolute(path)
+        {
             request.label = Bytes::copy_from_slice(blake3::hash(path.as_os_str().as_encoded_bytes()).as_bytes());
         }
         Ok(request)

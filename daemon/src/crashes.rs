@@ -17,7 +17,10 @@ pub fn record(daemon_directory: &Path, number: u64, job: &Job, source: &[u8], fa
     let write = || -> io::Result<()> {
         fs::create_dir_all(&directory)?;
         fs::write(directory.join("source"), source)?;
-        fs::write(directory.join("request.txt"), format!("compiler {IDENTITY}\ntargets {}\n{:#?}\n{messages:#?}\n", targets.join(","), job.options))
+        fs::write(
+            directory.join("request.txt"),
+            format!("compiler {IDENTITY}\ntargets {}\n{:#?}\n{messages:#?}\n", targets.join(","), job.options),
+        )
     };
     match write() {
         Ok(()) => tracing::error!(kept = %directory.display(), ?messages, "internal error"),

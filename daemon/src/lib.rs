@@ -36,7 +36,7 @@ impl LinkedCompiler for Compiler {
             let response = match job.request(index) {
                 Ok(request) => match wire::decode(request, 0).map_err(Error::InvalidRequest)? {
                     wire::Request { reply, job, input: wire::Input::Content(source) } => {
-reply.response( amdc_queries::compile_uncached(&job, &source), source.bytes())
+                        reply.response(amdc_queries::compile_uncached(&job, &source), source.bytes())
                     }
                     _ => unreachable!("a job's own request carries its content"),
                 },
@@ -54,7 +54,12 @@ reply.response( amdc_queries::compile_uncached(&job, &source), source.bytes())
         lifecycle::serve(settings, ready)
     }
 
-    fn transfer(&self, home: &Home, cache_bytes: u64, transfer: Transfer<'_>) -> Result<u64, Box<dyn std::error::Error>> {
+    fn transfer(
+        &self,
+        home: &Home,
+        cache_bytes: u64,
+        transfer: Transfer<'_>,
+    ) -> Result<u64, Box<dyn std::error::Error>> {
         let _claim = home.claim()?;
         let store = amdc_queries::Store::open(home.directory(), cache_bytes)?;
         let count = match transfer {

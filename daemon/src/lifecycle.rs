@@ -9,10 +9,10 @@ use amdc_proto::v1::compiler_server::CompilerServer;
 use amdc_queries::{Engine, IDENTITY, Store};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::{Notify, watch};
+use tokio_stream::wrappers::UnixListenerStream;
 use tonic::service::{InterceptorLayer, Routes};
 use tonic::transport::Server;
 use tonic::transport::server::TcpIncoming;
-use tokio_stream::wrappers::UnixListenerStream;
 
 use crate::service::{Service, State};
 
@@ -42,7 +42,7 @@ pub fn serve(settings: &DaemonSettings, ready: &dyn Fn()) -> Result<(), String> 
         open_calls: AtomicU64::new(0),
         total_calls: AtomicU64::new(0),
         active_requests: AtomicU64::new(0),
-internal_errors: AtomicU64::new(0),
+        internal_errors: AtomicU64::new(0),
     });
     let runtime = tokio::runtime::Builder::new_current_thread()
         .max_blocking_threads(state.pool.current_num_threads() + 1)
@@ -67,8 +67,12 @@ async fn routes(state: &Arc<State>) -> Fallible<Routes> {
             .register_encoded_file_descriptor_set(amdc_proto::DESCRIPTORS)
             .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
     };
-    let compiler = CompilerServer::new(Service(state.clone())).max_decoding_message_size(amdc_proto::SOURCE_LIMIT + REQUEST_OVERHEAD);
-    let routes = Routes::new(compiler).add_service(health_service).add_service(reflection().build_v1()?).add_service(reflection().build_v1alpha()?);
+    let compiler = CompilerServer::new(Service(state.clone()))
+        .max_decoding_message_size(amdc_proto::SOURCE_LIMIT + REQUEST_OVERHEAD);
+    let routes = Routes::new(compiler)
+        .add_service(health_service)
+        .add_service(reflection().build_v1()?)
+        .add_service(reflection().build_v1alpha()?);
     let state = state.clone();
     let metrics = axum::routing::get(move || std::future::ready(crate::metrics::render(&state)));
     Ok(routes.into_axum_router().route("/metrics", metrics).into())
@@ -92,10 +96,18 @@ async fn run_server(settings: &DaemonSettings, state: &Arc<State>, ready: &dyn F
     };
     let mut remote = None;
     if let Some(listen) = &settings.listen {
-        let (server, gate) = crate::network::secure(listen, server().http2_keepalive_interval(Some(KEEPALIVE_INTERVAL)))?;
-        let incoming = TcpIncoming::bind(listen.address).map_err(|error| format!("{}: {error}", listen.address))?.with_nodelay(Some(true));
+        let (server, gate) =
+            crate::network::secure(listen, server().http2_keepalive_interval(Some(KEEPALIVE_INTERVAL)))?;
+        let incoming = TcpIncoming::bind(listen.address)
+            .map_err(|error| format!("{}: {error}", listen.address))?
+            .with_nodelay(Some(true));
         tracing::info!(address = %incoming.local_addr()?, "listening");
-        remote = Some(server.layer(InterceptorLayer::new(gate)).add_routes(routes.clone()).serve_with_incoming_shutdown(incoming, stopped()));
+        remote = Some(
+            server
+                .layer(InterceptorLayer::new(gate))
+                .add_routes(routes.clone())
+                .serve_with_incoming_shutdown(incoming, stopped()),
+        );
     }
     let listener = UnixListenerStream::new(tokio::net::UnixListener::from_std(settings.home.listen()?)?);
     let local = server().add_routes(routes).serve_with_incoming_shutdown(listener, stopped());

@@ -30,7 +30,11 @@ impl tonic::service::Interceptor for Gate {
 
 pub fn secure(listen: &Listen, mut server: Server) -> Result<(Server, Gate), Box<dyn std::error::Error>> {
     if !listen.address.ip().is_loopback() && (listen.tls.is_none() || listen.token_file.is_none()) {
-        return Err(format!("{} is not a loopback address, so it needs --tls-cert, --tls-key and --token-file", listen.address).into());
+        return Err(format!(
+            "{} is not a loopback address, so it needs --tls-cert, --tls-key and --token-file",
+            listen.address
+        )
+        .into());
     }
     let read = |path: &Path| std::fs::read(path).map_err(|error| format!("{}: {error}", path.display()));
     if let Some((certificate, key)) = &listen.tls {

@@ -82,13 +82,13 @@ impl compiler_server::Compiler for Service {
     }
 
     async fn shutdown(&self, call: Request<api::ShutdownRequest>) -> Result<Response<api::ShutdownResponse>, Status> {
-require_local(&call)?;
+        require_local(&call)?;
         self.0.stop.notify_one();
         Ok(Response::new(api::ShutdownResponse::default()))
     }
 
     async fn check_cache(&self, call: Request<api::CheckCacheRequest>) -> Result<Response<api::CacheCheck>, Status> {
-require_local(&call)?;
+        require_local(&call)?;
         self.blocking(|state| {
             let (report, mut check) = (state.engine.store().check(), api::CacheCheck::default());
             (check.entries, check.damaged) = (report.entries, report.damaged);
@@ -101,7 +101,7 @@ require_local(&call)?;
         &self,
         call: Request<api::ClearCacheRequest>,
     ) -> Result<Response<api::ClearCacheResponse>, Status> {
-require_local(&call)?;
+        require_local(&call)?;
         self.blocking(|state| {
             state.engine.clear();
             api::ClearCacheResponse::default()
@@ -111,7 +111,12 @@ require_local(&call)?;
 }
 
 /// Each request takes its response's place in the channel before it is read.
-async fn read_batch(state: &Arc<State>, batch: u64, mut requests: Streaming<api::CompileRequest>, replies: mpsc::Sender<Reply>) {
+async fn read_batch(
+    state: &Arc<State>,
+    batch: u64,
+    mut requests: Streaming<api::CompileRequest>,
+    replies: mpsc::Sender<Reply>,
+) {
     while let Ok(place) = replies.clone().reserve_owned().await {
         let request = match requests.message().await {
             Ok(None) => return,
@@ -142,7 +147,9 @@ fn start(state: Arc<State>, request: wire::Request, place: mpsc::OwnedPermit<Rep
                     (!replies.is_closed()).then(|| state.engine.compile(&job, &source, &|| replies.is_closed()));
                 state.active_requests.fetch_sub(1, Relaxed);
                 if let Some(report) = report.filter(|_| !replies.is_closed()) {
-                    if let Err(faults) = &report.result && faults.iter().any(|fault| fault.diagnostic.severity == Severity::Internal) {
+                    if let Err(faults) = &report.result
+                        && faults.iter().any(|fault| fault.diagnostic.severity == Severity::Internal)
+                    {
                         let number = state.internal_errors.fetch_add(1, Relaxed);
                         crashes::record(&state.home.directory().join("daemon"), number, &job, source.bytes(), faults);
                     }

@@ -1,7 +1,9 @@
 //! Between the API's messages and the pipeline's types.
 
 use amdc_proto::v1::{self as api, compile_request};
-use amdc_queries::{Count, Digest, Explanation, Fault, Job, Language, Options, Output, Report, Severity, Source, TargetChoice};
+use amdc_queries::{
+    Count, Digest, Explanation, Fault, Job, Language, Options, Output, Report, Severity, Source, TargetChoice,
+};
 
 /// How much of a long line is sent on each side of a diagnostic's column.
 const LINE_CONTEXT: usize = 160;
@@ -45,7 +47,13 @@ pub fn decode(request: api::CompileRequest, batch: u64) -> Result<Request, Strin
     if request.label.len() > LABEL_LIMIT {
         return Err(format!("a label is limited to {LABEL_LIMIT} bytes"));
     }
-    let job = Job { targets: TargetChoice::expand(&request.targets)?, options, label: request.label.into(), explain: request.explain, batch };
+    let job = Job {
+        targets: TargetChoice::expand(&request.targets)?,
+        options,
+        label: request.label.into(),
+        explain: request.explain,
+        batch,
+    };
     Ok(Request { reply: Reply { id: request.id, wants_figures: request.figures }, job, input })
 }
 
@@ -99,7 +107,8 @@ impl Reply {
         let mut output = api::Output::default();
         for figures in if self.wants_figures { made.figures()? } else { Vec::new() } {
             let mut message = api::Figures::default();
-            (message.function, message.vgprs, message.sgprs, message.spills) = (figures.function, figures.vgprs, figures.sgprs, figures.spills);
+            (message.function, message.vgprs, message.sgprs, message.spills) =
+                (figures.function, figures.vgprs, figures.sgprs, figures.spills);
             (message.scratch_bytes, message.lds_bytes) = (figures.scratch_bytes, figures.lds_bytes);
             (message.occupancy, message.code_bytes) = (figures.occupancy, figures.code_bytes);
             output.figures.push(message);
@@ -114,7 +123,7 @@ pub fn stage_counts(counts: &[Count]) -> Vec<api::StageCount> {
         let mut message = api::StageCount::default();
         (message.stage, message.computed, message.reused) =
             (count.stage.name().to_owned(), count.computed, count.reused);
-message.duplicate = count.duplicate;
+        message.duplicate = count.duplicate;
         message
     };
     counts.iter().map(encode).collect()

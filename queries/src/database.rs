@@ -49,7 +49,11 @@ impl Runner {
     /// Runs some of one function's stages.
     pub fn for_function<T>(&self, name: &str, stages: impl FnOnce(&Self) -> T) -> T {
         let Some(trace) = &self.trace else { return stages(self) };
-        let own = Self { session: self.session.clone(), counters: Arc::new(Counters::of_batch(self.counters.batch)), trace: None };
+        let own = Self {
+            session: self.session.clone(),
+            counters: Arc::new(Counters::of_batch(self.counters.batch)),
+            trace: None,
+        };
         let result = stages(&own);
         self.counters.add(&own.counters.counts());
         trace.add(name, own.counters.counts());
@@ -66,7 +70,13 @@ impl Runner {
 
     /// `input` is the whole key. `compute` is a plain function, so it can read nothing that the key lacks.
     /// `askers` is how many targets the result is for.
-    pub fn run<I, T: Payload>(&self, stage: Stage, askers: usize, input: I, compute: fn(I) -> Outcome<T>) -> Outcome<Item<T>>
+    pub fn run<I, T: Payload>(
+        &self,
+        stage: Stage,
+        askers: usize,
+        input: I,
+        compute: fn(I) -> Outcome<T>,
+    ) -> Outcome<Item<T>>
     where
         I: Clone + Serialize + Send + Sync + 'static,
     {
@@ -78,7 +88,7 @@ impl Runner {
     pub fn run_with_facts<I, F: Payload, T: Payload>(
         &self,
         stage: Stage,
- askers: usize,
+        askers: usize,
         input: I,
         compute: impl Fn(I) -> Outcome<(F, T)> + Copy + Send + Sync + 'static,
     ) -> Outcome<(F, Item<T>)>
@@ -87,7 +97,7 @@ impl Runner {
     {
         let Some(session) = &self.session else {
             self.counters.compute(stage);
-self.counters.ask(stage, askers, true);
+            self.counters.ask(stage, askers, true);
             return compute(input).map(|(facts, value)| (facts, Item::Plain(Arc::new(value))));
         };
         let (key, shelf) = (key_of(stage.name(), &input), session.shelf.clone());
@@ -98,7 +108,10 @@ self.counters.ask(stage, askers, true);
                 counters.compute(stage);
                 batch = Some(counters.batch);
             };
-            Answer { outcome: Arc::new(read_through(stage, key, &shelf, on_miss, move || compute(input.clone()))), batch }
+            Answer {
+                outcome: Arc::new(read_through(stage, key, &shelf, on_miss, move || compute(input.clone()))),
+                batch,
+            }
         };
         let database = Database { storage: session.storage.clone().into_storage(), counters: self.counters.clone() };
         let answer = query(stage, &database, Query::new(&database, Task { key, run: Arc::new(run) }));
@@ -164,9 +177,9 @@ impl Hash for Task {
 
 #[derive(Clone)]
 struct Answer {
-outcome: Arc<dyn Any + Send + Sync>,
-/// The batch that computed it, unless it came from the store.
-batch: Option<u64>,
+    outcome: Arc<dyn Any + Send + Sync>,
+    /// The batch that computed it, unless it came from the store.
+    batch: Option<u64>,
 }
 
 #[salsa::db]

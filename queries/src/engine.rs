@@ -70,7 +70,7 @@ impl Engine {
             return None;
         }
         let counts = vec![Count { stage: Stage::Link, computed: 0, reused: outputs.len() as u64, duplicate: 0 }];
-Build::new(job, source).record(&self.store, &job.label);
+        Build::new(job, source).record(&self.store, &job.label);
         self.totals.add(&counts);
         Some(Report { result: Ok(finish(job, outputs)), counts, explanations: Vec::new() })
     }
@@ -81,7 +81,11 @@ Build::new(job, source).record(&self.store, &job.label);
         if let Some(report) = self.look_up(job, &digest) {
             return report;
         }
-        let runner = Runner { session: Some(self.session_for(source)), counters: Arc::new(Counters::of_batch(job.batch)), trace: job.explain.then(Trace::default) };
+        let runner = Runner {
+            session: Some(self.session_for(source)),
+            counters: Arc::new(Counters::of_batch(job.batch)),
+            trace: job.explain.then(Trace::default),
+        };
         let mut result = guarded(|| {
             let items = pipeline::compile(&runner, job, Item::Held(digest, source.0.clone()), is_cancelled)?;
             let mut outputs = Vec::with_capacity(items.len());

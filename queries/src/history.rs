@@ -48,7 +48,12 @@ pub(crate) fn bodies_key(source: &Digest) -> Digest {
 
 impl Build {
     pub fn new(job: &Job, source: &Digest) -> Self {
-        Self { compiler: IDENTITY.to_owned(), source: *source, options: encode(&job.options), targets: job.targets.iter().map(encode).collect() }
+        Self {
+            compiler: IDENTITY.to_owned(),
+            source: *source,
+            options: encode(&job.options),
+            targets: job.targets.iter().map(encode).collect(),
+        }
     }
 
     pub fn last(store: &Store, label: &[u8]) -> Option<Self> {
@@ -63,27 +68,40 @@ impl Build {
 
     pub fn explain(&self, last: Option<&Self>, store: &Store, trace: &Trace) -> Vec<Explanation> {
         let bodies = |build: &Self| -> std::collections::HashMap<_, _> {
-            let stored = store.get(&bodies_key(&build.source)).and_then(|bytes| postcard::from_bytes::<Bodies>(&bytes).ok());
+            let stored =
+                store.get(&bodies_key(&build.source)).and_then(|bytes| postcard::from_bytes::<Bodies>(&bytes).ok());
             stored.into_iter().flatten().collect()
         };
         let (before, now) = (last.map(bodies).unwrap_or_default(), bodies(self));
         let cause = |function: &String, counts: &[Count]| {
-            let Some(first) = counts.iter().find(|count| count.computed > 0).map(|count| count.stage) else { return "" };
+            let Some(first) = counts.iter().find(|count| count.computed > 0).map(|count| count.stage) else {
+                return "";
+            };
             let Some(last) = last else { return "the file was not built before" };
             let has_new_target = self.targets.iter().any(|target| !last.targets.contains(target));
             match first {
                 _ if last.compiler != self.compiler => "the compiler changed",
                 Stage::Simplify if !before.is_empty() && !before.contains_key(function) => "the function is new",
-                Stage::Simplify if !before.is_empty() && before.get(function) != now.get(function) => "its body changed",
-                Stage::Simplify if last.source != self.source => "an inlined callee or a constant that it reads changed",
+                Stage::Simplify if !before.is_empty() && before.get(function) != now.get(function) => {
+                    "its body changed"
+                }
+                Stage::Simplify if last.source != self.source => {
+                    "an inlined callee or a constant that it reads changed"
+                }
                 _ if last.options != self.options => "an option changed",
                 _ if first > Stage::Simplify && has_new_target => "the target differs in a trait that this stage reads",
-                Stage::Legalize if last.source != self.source => "its context changed: LDS layout, callees' inputs or work-group size",
+                Stage::Legalize if last.source != self.source => {
+                    "its context changed: LDS layout, callees' inputs or work-group size"
+                }
                 _ => "nothing changed, but the cache has dropped its results",
             }
         };
         let traced = trace.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let explanation = |(function, counts): (&String, &Vec<Count>)| Explanation { function: function.clone(), counts: counts.clone(), cause: cause(function, counts).to_owned() };
+        let explanation = |(function, counts): (&String, &Vec<Count>)| Explanation {
+            function: function.clone(),
+            counts: counts.clone(),
+            cause: cause(function, counts).to_owned(),
+        };
         traced.iter().map(explanation).collect()
     }
 }

@@ -13,8 +13,8 @@ mod stage;
 mod store;
 
 pub use amdc_ir::{Origin, Severity};
-pub use history::Explanation;
 pub use engine::{Engine, Source, compile_uncached};
+pub use history::Explanation;
 pub use job::{Emit, Fault, Job, Language, Options, Output, Report, TargetChoice};
 pub use stage::{Count, Stage};
 pub use store::{CheckReport, OpenError, Store, StoreStatus};

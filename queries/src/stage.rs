@@ -72,7 +72,7 @@ impl Counters {
 
     pub fn add(&self, counts: &[Count]) {
         for &Count { stage, computed, reused, duplicate } in counts {
-self.fresh[stage as usize].fetch_add(computed + duplicate, Relaxed);
+            self.fresh[stage as usize].fetch_add(computed + duplicate, Relaxed);
             self.asked[stage as usize].fetch_add(computed + reused, Relaxed);
             self.computed[stage as usize].fetch_add(computed, Relaxed);
         }
@@ -84,7 +84,7 @@ self.fresh[stage as usize].fetch_add(computed + duplicate, Relaxed);
             let (asked, computed) =
                 (self.asked[stage as usize].load(Relaxed), self.computed[stage as usize].load(Relaxed));
             let duplicate = self.fresh[stage as usize].load(Relaxed).saturating_sub(computed);
-(asked > 0).then_some(Count { stage, computed, reused: asked.saturating_sub(computed), duplicate })
+            (asked > 0).then_some(Count { stage, computed, reused: asked.saturating_sub(computed), duplicate })
         };
         Stage::ALL.into_iter().filter_map(count).collect()
     }

@@ -23,7 +23,7 @@ pub fn examples() -> Vec<String> {
 }
 
 pub fn python() -> String {
-std::env::var("AMDC_TEST_PYTHON").unwrap_or("python3".to_owned())
+    std::env::var("AMDC_TEST_PYTHON").unwrap_or("python3".to_owned())
 }
 
 pub fn text(bytes: &[u8]) -> String {

@@ -58,7 +58,8 @@ fn stamp(path: &Path) -> Option<(SystemTime, u64)> {
 }
 
 fn build(backend: &Backend<'_>, plan: &Plan, json: bool) -> Result<(), Failure> {
-    let (mut report, mut tree) = (Report::new(plan.jobs.len(), json).with_table(), Tree::new(plan.out_dir.clone(), Unchanged::Leave));
+    let (mut report, mut tree) =
+        (Report::new(plan.jobs.len(), json).with_table(), Tree::new(plan.out_dir.clone(), Unchanged::Leave));
     backend.compile(&plan.jobs, &mut |index, mut response| {
         let item = &plan.items[index];
         check_budget(item, &mut response);
@@ -72,10 +73,15 @@ fn build(backend: &Backend<'_>, plan: &Plan, json: bool) -> Result<(), Failure> 
 fn check_budget(item: &Item, response: &mut CompileResponse) {
     let Some(budget) = &item.budget else { return };
     for output in &response.outputs {
-        for (figures, message) in output.figures.iter().flat_map(|figures| budget.breaches(figures).into_iter().map(move |message| (figures, message))) {
+        for (figures, message) in output
+            .figures
+            .iter()
+            .flat_map(|figures| budget.breaches(figures).into_iter().map(move |message| (figures, message)))
+        {
             let mut diagnostic = Diagnostic::default();
             diagnostic.set_kind(DiagnosticKind::OverBudget);
-            (diagnostic.message, diagnostic.function, diagnostic.targets) = (message, figures.function.clone(), vec![output.target.clone()]);
+            (diagnostic.message, diagnostic.function, diagnostic.targets) =
+                (message, figures.function.clone(), vec![output.target.clone()]);
             response.diagnostics.push(diagnostic);
         }
     }

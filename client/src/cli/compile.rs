@@ -60,7 +60,7 @@ pub fn run(arguments: Arguments, compiler: Option<&dyn LinkedCompiler>) -> Resul
             return Err(Failure::usage("--json and `-o -` would both write to standard output"));
         }
         _ => check_names(&files)?,
-}
+    }
     let mut options = Options::default();
     options.wave_size = wave.unwrap_or_default();
     options.entry = entry.unwrap_or_default();
@@ -71,9 +71,9 @@ pub fn run(arguments: Arguments, compiler: Option<&dyn LinkedCompiler>) -> Resul
     let (mut report, mut tree) = (Report::new(files.len(), json), Tree::new(out_dir, Unchanged::Touch));
     Backend { compiler, no_cache, jobs }.compile(&batch, &mut |index, response| {
         let written = match &output {
-Some(path) => write_file(path, &response.outputs),
-None => tree.write(files[index].file_stem().unwrap_or_default().as_ref(), &response.outputs),
-};
+            Some(path) => write_file(path, &response.outputs),
+            None => tree.write(files[index].file_stem().unwrap_or_default().as_ref(), &response.outputs),
+        };
         report.add(index, &files[index], &response, written);
     })?;
     report.finish()

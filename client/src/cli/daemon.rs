@@ -2,8 +2,8 @@
 
 use std::fs::File;
 use std::io::{self, Write};
-use std::num::NonZeroUsize;
 use std::net::SocketAddr;
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -134,7 +134,11 @@ impl RunArguments {
         let settings = DaemonSettings {
             home: Home::from_env()?,
             cache_bytes: size("cache", &self.cache.cache_size)?,
-listen: self.listen.map(|address| Listen { address, tls: self.tls_cert.clone().zip(self.tls_key.clone()), token_file: self.token_file.clone() }),
+            listen: self.listen.map(|address| Listen {
+                address,
+                tls: self.tls_cert.clone().zip(self.tls_key.clone()),
+                token_file: self.token_file.clone(),
+            }),
             memory_bytes: size("memory", &self.memory_size)?,
             threads: self.jobs,
             idle_timeout: (idle_seconds > 0).then(|| Duration::from_secs(idle_seconds)),
@@ -183,7 +187,8 @@ impl TransferArguments {
     fn run(&self, compiler: &dyn LinkedCompiler, transfer: Transfer<'_>) -> Result<(), Failure> {
         let (home, cache_bytes) = (Home::from_env()?, size("cache", &self.cache.cache_size)?);
         home.stop_daemon()?;
-        let count = compiler.transfer(&home, cache_bytes, transfer).map_err(|error| Failure::file(&self.file, error))?;
+        let count =
+            compiler.transfer(&home, cache_bytes, transfer).map_err(|error| Failure::file(&self.file, error))?;
         Ok(writeln!(io::stderr(), "{count} entries")?)
     }
 }

@@ -40,7 +40,12 @@ pub fn run(arguments: Arguments, compiler: Option<&dyn LinkedCompiler>) -> Resul
         return Ok(writeln!(out, "{:#}", json!({"functions": functions, "stages": stages_json(&response.stages)}))?);
     }
     let is_for_file = |count: &&StageCount| ["parse", "resolve", "link"].contains(&count.stage.as_str());
-    writeln!(out, "{}\n{}", arguments.file.display(), describe(&response.stages.iter().filter(is_for_file).cloned().collect::<Vec<_>>()))?;
+    writeln!(
+        out,
+        "{}\n{}",
+        arguments.file.display(),
+        describe(&response.stages.iter().filter(is_for_file).cloned().collect::<Vec<_>>())
+    )?;
     for Explanation { function, stages, cause, .. } in &response.explanations {
         writeln!(out, "@{}\n{}", function.escape_debug(), describe(stages))?;
         if !cause.is_empty() {
@@ -52,7 +57,8 @@ pub fn run(arguments: Arguments, compiler: Option<&dyn LinkedCompiler>) -> Resul
 
 fn describe(stages: &[StageCount]) -> String {
     let line = |(label, ran): (&str, bool)| {
-        let names: Vec<_> = stages.iter().filter(|count| (count.computed > 0) == ran).map(|count| count.stage.as_str()).collect();
+        let names: Vec<_> =
+            stages.iter().filter(|count| (count.computed > 0) == ran).map(|count| count.stage.as_str()).collect();
         (!names.is_empty()).then(|| format!("  {label}: {}", names.join(", ")))
     };
     [("hit", false), ("ran", true)].into_iter().filter_map(line).collect::<Vec<_>>().join("\n")

@@ -65,8 +65,13 @@ impl Budget {
             ("lds-bytes", figures.lds_bytes, self.lds_bytes),
             ("code-bytes", figures.code_bytes, self.code_bytes),
         ];
-        let over = |(name, value, most): (&str, u32, Option<u32>)| most.filter(|&most| value > most).map(|most| format!("{name} is {value}, over the budget of {most}"));
-        let under = self.occupancy.filter(|&least| figures.occupancy < least).map(|least| format!("occupancy is {}, under the budget of {least}", figures.occupancy));
+        let over = |(name, value, most): (&str, u32, Option<u32>)| {
+            most.filter(|&most| value > most).map(|most| format!("{name} is {value}, over the budget of {most}"))
+        };
+        let under = self
+            .occupancy
+            .filter(|&least| figures.occupancy < least)
+            .map(|least| format!("occupancy is {}, under the budget of {least}", figures.occupancy));
         ceilings.into_iter().filter_map(over).chain(under).collect()
     }
 }
@@ -93,24 +98,36 @@ pub fn plan(path: &Path) -> Result<Plan, Failure> {
         return Err(refuse(&"there is no [[group]] to build"));
     }
     let root = path.parent().unwrap_or(Path::new(""));
-    let mut plan = Plan { out_dir: root.join(manifest.out_dir.unwrap_or("out".into())), jobs: Vec::new(), items: Vec::new() };
+    let mut plan =
+        Plan { out_dir: root.join(manifest.out_dir.unwrap_or("out".into())), jobs: Vec::new(), items: Vec::new() };
     let mut owners = HashMap::<_, Vec<(PathBuf, &Vec<String>)>>::new();
     for group in &manifest.group {
         let targets = group.targets.as_ref().unwrap_or(&manifest.targets);
-        let (sources, variants) = (group.sources(root, &plan.out_dir).map_err(|cause| refuse(&cause))?, group.variants().map_err(|cause| refuse(&cause))?);
+        let (sources, variants) = (
+            group.sources(root, &plan.out_dir).map_err(|cause| refuse(&cause))?,
+            group.variants().map_err(|cause| refuse(&cause))?,
+        );
         if plan.jobs.len() + sources.len() * variants.len() > JOB_LIMIT {
             return Err(refuse(&format_args!("a build is limited to {JOB_LIMIT} files and permutations")));
         }
-        for (relative, (suffix, options)) in sources.iter().flat_map(|source| variants.iter().map(move |variant| (source, variant))) {
+        for (relative, (suffix, options)) in
+            sources.iter().flat_map(|source| variants.iter().map(move |variant| (source, variant)))
+        {
             let (source, mut name) = (root.join(relative), group.subdirectory.join(relative).with_extension(""));
             name.as_mut_os_string().push(suffix);
             let rivals = owners.entry((name.clone(), &group.emit)).or_default();
-            let same_target = |other: &[String]| other.iter().any(|a| targets.iter().any(|b| a.eq_ignore_ascii_case(b)));
+            let same_target =
+                |other: &[String]| other.iter().any(|a| targets.iter().any(|b| a.eq_ignore_ascii_case(b)));
             if let Some((first, _)) = rivals.iter().find(|(_, other)| same_target(other)) {
-                return Err(refuse(&format_args!("{} and {} would write the same output file", first.display(), source.display())));
+                return Err(refuse(&format_args!(
+                    "{} and {} would write the same output file",
+                    first.display(),
+                    source.display()
+                )));
             }
             rivals.push((source.clone(), targets));
-            plan.jobs.push(Job::file(&source).targets(targets).options(options.clone()).figures(group.budget.is_some()));
+            plan.jobs
+                .push(Job::file(&source).targets(targets).options(options.clone()).figures(group.budget.is_some()));
             plan.items.push(Item { source, name, budget: group.budget });
         }
     }
@@ -124,11 +141,17 @@ fn stays_inside(path: &Path) -> bool {
 impl Group {
     /// In order, and relative to `root`. Outputs are never sources.
     fn sources(&self, root: &Path, out_dir: &Path) -> Result<Vec<PathBuf>, String> {
-        if let Some(outside) = self.sources.iter().map(Path::new).chain([&*self.subdirectory]).find(|path| !stays_inside(path)) {
-            return Err(format!("`{}` must be a relative path without `..`, since outputs mirror the source tree", outside.display()));
+        if let Some(outside) =
+            self.sources.iter().map(Path::new).chain([&*self.subdirectory]).find(|path| !stays_inside(path))
+        {
+            return Err(format!(
+                "`{}` must be a relative path without `..`, since outputs mirror the source tree",
+                outside.display()
+            ));
         }
         let bad_pattern = |pattern: &String, error: glob::PatternError| format!("`{pattern}`: {error}");
-        let excluded = self.exclude.iter().map(|pattern| glob::Pattern::new(pattern).map_err(|error| bad_pattern(pattern, error)));
+        let excluded =
+            self.exclude.iter().map(|pattern| glob::Pattern::new(pattern).map_err(|error| bad_pattern(pattern, error)));
         let excluded = excluded.collect::<Result<Vec<_>, _>>()?;
         let absolute = |path: &Path| std::path::absolute(Path::new(".").join(path)).map_err(|error| error.to_string());
         let (root, out_dir) = (absolute(root)?, absolute(out_dir)?);
@@ -166,7 +189,8 @@ impl Group {
                 set(&mut options, value);
                 (format!("{suffix}.{label}{value}"), options)
             };
-            variants = variants.iter().flat_map(|variant| values.iter().map(move |value| with(variant, value))).collect();
+            variants =
+                variants.iter().flat_map(|variant| values.iter().map(move |value| with(variant, value))).collect();
             Ok(())
         };
         if !self.entries.is_empty() {
@@ -174,8 +198,11 @@ impl Group {
         }
         for (key, values) in &self.specializations {
             let id: u32 = key.parse().map_err(|_| format!("the specialization id `{key}` is not a number"))?;
-            let values = values.iter().map(|value| value.as_str().map_or_else(|| value.to_string(), str::to_owned)).collect();
-            multiply(values, &format!("{id}="), &|options, value| drop(options.specializations.insert(id, value.clone())))?;
+            let values =
+                values.iter().map(|value| value.as_str().map_or_else(|| value.to_string(), str::to_owned)).collect();
+            multiply(values, &format!("{id}="), &|options, value| {
+                drop(options.specializations.insert(id, value.clone()))
+            })?;
         }
         Ok(variants)
     }

@@ -3,11 +3,11 @@
 mod backend;
 mod build;
 mod compile;
-mod explain;
-mod manifest;
 mod daemon;
+mod explain;
 mod failure;
 mod llc;
+mod manifest;
 mod outputs;
 mod report;
 
@@ -44,7 +44,7 @@ impl Command {
         match self {
             Self::Compile(arguments) => compile::run(arguments, compiler),
             Self::Build(arguments) => build::run(arguments, compiler),
-Self::Explain(arguments) => explain::run(arguments, compiler),
+            Self::Explain(arguments) => explain::run(arguments, compiler),
             Self::Llc(arguments) => llc::run(arguments, compiler),
             Self::Daemon(command) => command.run(compiler),
             Self::Cache(command) => command.run(compiler),
@@ -68,7 +68,12 @@ pub trait LinkedCompiler {
     fn serve(&self, settings: &DaemonSettings, ready: &dyn Fn()) -> Result<(), String>;
 
     /// Copies entries out of a store or into it, while no daemon has it. Returns their number.
-    fn transfer(&self, home: &Home, cache_bytes: u64, transfer: Transfer<'_>) -> Result<u64, Box<dyn std::error::Error>>;
+    fn transfer(
+        &self,
+        home: &Home,
+        cache_bytes: u64,
+        transfer: Transfer<'_>,
+    ) -> Result<u64, Box<dyn std::error::Error>>;
 }
 
 pub enum Transfer<'a> {

@@ -65,7 +65,9 @@ impl Tree {
 pub fn write_file(path: &Path, outputs: &[Output]) -> Result<Vec<PathBuf>, Failure> {
     match outputs {
         [] => return Ok(Vec::new()),
-        [only] if path.as_os_str() == "-" => io::stdout().write_all(&only.content).and_then(|()| io::stdout().flush())?,
+        [only] if path.as_os_str() == "-" => {
+            io::stdout().write_all(&only.content).and_then(|()| io::stdout().flush())?
+        }
         [only] => replace(path, &only.content, Unchanged::Touch).map_err(|error| Failure::file(path, error))?,
         _ => return Err(Failure::usage("-o takes one target; use --out-dir or --emit bundle for more")),
     }
@@ -79,7 +81,11 @@ fn replace(path: &Path, content: &[u8], unchanged: Unchanged) -> io::Result<()> 
     match fs::symlink_metadata(path) {
         // Renaming over a device, a pipe or a link would replace it.
         Ok(found) if !found.is_file() => return fs::write(path, content),
-        Ok(found) if found.len() == content.len() as u64 && is_equal() && (unchanged == Unchanged::Leave || touch()) => return Ok(()),
+        Ok(found)
+            if found.len() == content.len() as u64 && is_equal() && (unchanged == Unchanged::Leave || touch()) =>
+        {
+            return Ok(());
+        }
         _ => {}
     }
     let temporary = path.with_file_name(format!(".amdc-{}.tmp", std::process::id()));

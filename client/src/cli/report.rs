@@ -39,7 +39,7 @@ impl Report {
             stages: Vec::new(),
             exit: None,
             progress: None,
-shows_table: false,
+            shows_table: false,
             json: json.then(|| vec![Value::Null; file_count]),
         }
     }
@@ -67,12 +67,13 @@ shows_table: false,
                 Some(total) => {
                     total.computed += count.computed;
                     total.reused += count.reused;
-total.duplicate += count.duplicate;
+                    total.duplicate += count.duplicate;
                 }
                 None => {
                     // Keeps the pipeline's order, which each response has for its own stages.
                     let mut later = response.stages.iter().skip_while(|other| other.stage != count.stage);
-                    let position = later.find_map(|other| self.stages.iter().position(|known| known.stage == other.stage));
+                    let position =
+                        later.find_map(|other| self.stages.iter().position(|known| known.stage == other.stage));
                     self.stages.insert(position.unwrap_or(self.stages.len()), count.clone());
                 }
             }
@@ -147,9 +148,22 @@ total.duplicate += count.duplicate;
 /// Here `reused` is only what came from earlier builds.
 pub fn stage_table(stages: &[StageCount]) -> String {
     let row = |count: &StageCount| {
-        format!("{:10} {:10} {:10} {:10}\n", count.stage, count.computed, count.reused.saturating_sub(count.duplicate), count.duplicate)
+        format!(
+            "{:10} {:10} {:10} {:10}\n",
+            count.stage,
+            count.computed,
+            count.reused.saturating_sub(count.duplicate),
+            count.duplicate
+        )
     };
-    format!("{:10} {:>10} {:>10} {:>10}\n{}", "stage", "computed", "reused", "duplicate", stages.iter().map(row).collect::<String>())
+    format!(
+        "{:10} {:>10} {:>10} {:>10}\n{}",
+        "stage",
+        "computed",
+        "reused",
+        "duplicate",
+        stages.iter().map(row).collect::<String>()
+    )
 }
 
 pub fn exit_of(response: &CompileResponse) -> Option<Exit> {
@@ -158,7 +172,12 @@ pub fn exit_of(response: &CompileResponse) -> Option<Exit> {
 }
 
 pub fn stages_json(stages: &[StageCount]) -> Value {
-    stages.iter().map(|count| (&count.stage, json!({"computed": count.computed, "reused": count.reused, "duplicate": count.duplicate}))).collect()
+    stages
+        .iter()
+        .map(|count| {
+            (&count.stage, json!({"computed": count.computed, "reused": count.reused, "duplicate": count.duplicate}))
+        })
+        .collect()
 }
 
 fn diagnostic_json(diagnostic: &Diagnostic) -> Value {

@@ -24,9 +24,12 @@ pub struct Figures {
 pub fn figures(bytes: &[u8]) -> Result<(Target, Vec<Figures>), Box<dyn std::error::Error>> {
     let file = ElfFile::parse(bytes)?;
     let target = Target::from_elf_flags(file.object.header.flags)?;
-    let sizes: std::collections::HashMap<_, _> = file.object.symbols.iter().map(|symbol| (symbol.name.as_str(), symbol.size)).collect();
+    let sizes: std::collections::HashMap<_, _> =
+        file.object.symbols.iter().map(|symbol| (symbol.name.as_str(), symbol.size)).collect();
     let complete = |figures: Figures, is_wave32: bool| Figures {
-        occupancy: target.processor.waves_for_vgprs(if is_wave32 { WaveSize::W32 } else { WaveSize::W64 }, figures.vgprs.min(1 << 16)),
+        occupancy: target
+            .processor
+            .waves_for_vgprs(if is_wave32 { WaveSize::W32 } else { WaveSize::W64 }, figures.vgprs.min(1 << 16)),
         code_bytes: sizes.get(figures.function.as_str()).map_or(0, |&size| size as u32),
         ..figures
     };
@@ -57,7 +60,10 @@ pub fn figures(bytes: &[u8]) -> Result<(Target, Vec<Figures>), Box<dyn std::erro
                     lds_bytes: number(".lds_size"),
                     ..Figures::default()
                 };
-                all.push(complete(figures, crate::graphics::is_wave32(name.as_str().unwrap_or_default(), &pipeline[".registers"])));
+                all.push(complete(
+                    figures,
+                    crate::graphics::is_wave32(name.as_str().unwrap_or_default(), &pipeline[".registers"]),
+                ));
             }
         }
         _ => return Err("only objects for HSA and PAL record their figures".into()),

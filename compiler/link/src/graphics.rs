@@ -49,9 +49,15 @@ fn stage(convention: Convention) -> Stage {
 pub fn is_wave32(name: &str, registers: &Value) -> bool {
     use Convention::{Compute, Geometry, Hull, Pixel, Vertex};
     let stages = [Pixel, Vertex, Geometry, Hull, Compute].map(stage);
-    let Some((address, bit)) = stages.iter().find(|stage| name.strip_prefix('.') == Some(stage.name)).and_then(|stage| stage.wave32) else { return false };
+    let Some((address, bit)) =
+        stages.iter().find(|stage| name.strip_prefix('.') == Some(stage.name)).and_then(|stage| stage.wave32)
+    else {
+        return false;
+    };
     let mut entries = registers.as_map().into_iter().flatten();
-    entries.any(|(register, value)| *register == Value::from(address / 4) && value.as_u64().unwrap_or(0) & u64::from(bit) != 0)
+    entries.any(|(register, value)| {
+        *register == Value::from(address / 4) && value.as_u64().unwrap_or(0) & u64::from(bit) != 0
+    })
 }
 
 /// The two resource registers of a function that the hardware starts.
@@ -148,7 +154,11 @@ pub fn pal_metadata(program: &Program<'_>) -> Result<Vec<u8>, Diagnostic> {
             (".entry_point_symbol", name.into()),
             (".scratch_memory_size", stack.next_multiple_of(16).into()),
         ]);
-        fields.extend(Some(descriptor.group_segment_fixed_size).filter(|&bytes| bytes > 0).map(|bytes| (".lds_size", bytes.into())));
+        fields.extend(
+            Some(descriptor.group_segment_fixed_size)
+                .filter(|&bytes| bytes > 0)
+                .map(|bytes| (".lds_size", bytes.into())),
+        );
         stages.insert(format!(".{}", stage.name), map(fields));
         let [first, second] = resource_registers(program, function);
         registers.extend(

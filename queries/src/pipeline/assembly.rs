@@ -18,7 +18,8 @@ pub fn compile(runner: &Runner, job: &Job, source: Item<Bytes>) -> Result<Vec<Op
     }
     let targets = suitable_targets(job, Os::None, None).map_err(alone)?;
     let run = |&(_, target): &(usize, Target)| {
-        let output = runner.run(Stage::Link, 1, (source.clone(), target, options.wave, options.emit.format()), assemble);
+        let output =
+            runner.run(Stage::Link, 1, (source.clone(), target, options.wave, options.emit.format()), assemble);
         output.map_err(|diagnostic| (diagnostic, target))
     };
     let mut results = Vec::new();

@@ -120,8 +120,9 @@ pub fn simplify(runner: &Runner, parsed: &Parsed) -> Outcome<Simplified> {
         let run = |step: &Step| {
             let function = &parsed.functions[step.function];
             let (table, offers) = merged_symbols(function, step, &offers, &done);
-            let (summary, body) =
-                runner.for_function(parsed.name(function.symbol), |runner| runner.run_with_facts(Stage::Simplify, 1, (function.body.clone(), offers), simplify_function))?;
+            let (summary, body) = runner.for_function(parsed.name(function.symbol), |runner| {
+                runner.run_with_facts(Stage::Simplify, 1, (function.body.clone(), offers), simplify_function)
+            })?;
             let symbols = summary.symbols.iter().map(|used| table[used.number as usize]).collect();
             Ok((
                 Outline {

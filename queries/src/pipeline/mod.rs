@@ -213,9 +213,9 @@ impl Compilation<'_> {
         let traits: Vec<_> = targets.iter().map(traits_of).collect();
 
         let stages = |runner: &Runner| back_end::compile(runner, body, &function.context, &traits, self.options);
-self.runner.for_function(self.parsed.name(function.symbol), stages).map_err(
-            |(diagnostic, failed)| fault(diagnostic, failed.into_iter().map(|position| targets[position].1).collect()),
-        )
+        self.runner.for_function(self.parsed.name(function.symbol), stages).map_err(|(diagnostic, failed)| {
+            fault(diagnostic, failed.into_iter().map(|position| targets[position].1).collect())
+        })
     }
 }
 

@@ -20,7 +20,9 @@ impl Store {
                 let Some((key, value)) = Digest::from_slice(key).ok().zip(value) else { return Ok(()) };
                 count += 1;
                 let check = blake3::keyed_hash(key.as_bytes(), &value);
-                [key.as_bytes(), &(value.len() as u64).to_le_bytes()[..], &value, check.as_bytes()].into_iter().try_for_each(|part| out.write_all(part))
+                [key.as_bytes(), &(value.len() as u64).to_le_bytes()[..], &value, check.as_bytes()]
+                    .into_iter()
+                    .try_for_each(|part| out.write_all(part))
             })?;
         }
         out.flush().map(|()| count)

@@ -15,7 +15,8 @@ pub fn table(rows: &[Row]) -> String {
     };
     let header: Vec<String> = LABELS.into_iter().chain(COLUMNS).map(str::to_owned).collect();
     let lines: Vec<Vec<String>> = std::iter::once(header).chain(rows.iter().map(cells)).collect();
-    let widest = |column: usize| lines.iter().map(|line| line[column].chars().count()).max().unwrap_or(0).min(u16::MAX.into());
+    let widest =
+        |column: usize| lines.iter().map(|line| line[column].chars().count()).max().unwrap_or(0).min(u16::MAX.into());
     let widths: Vec<_> = (0..lines[0].len()).map(widest).collect();
     let padded = |(column, cell): (usize, &String)| match widths[column] {
         width if column < LABELS.len() => format!("{cell:width$}"),
@@ -25,7 +26,9 @@ pub fn table(rows: &[Row]) -> String {
 }
 
 pub fn json(rows: &[Row]) -> Value {
-    let named = |numbers: Numbers| COLUMNS.into_iter().zip(numbers).map(|(name, number)| (name.to_owned(), json!(number))).collect();
+    let named = |numbers: Numbers| {
+        COLUMNS.into_iter().zip(numbers).map(|(name, number)| (name.to_owned(), json!(number))).collect()
+    };
     let entry = |row: &Row| {
         let mut entry: Map<_, _> = named(row.numbers);
         entry.extend(LABELS.into_iter().zip(&row.labels).map(|(name, label)| (name.to_owned(), json!(label))));

@@ -55,7 +55,11 @@ impl Row {
 pub fn run(arguments: &Arguments) -> Result<(), Failure> {
     let current = read(&arguments.directory)?;
     let (total, baseline) = (current.len(), arguments.baseline.as_deref().map(read).transpose()?);
-    let row = |(labels, numbers)| Row { baseline: baseline.as_ref().and_then(|all| all.get(&labels).copied()), labels, numbers };
+    let row = |(labels, numbers)| Row {
+        baseline: baseline.as_ref().and_then(|all| all.get(&labels).copied()),
+        labels,
+        numbers,
+    };
     let mut rows: Vec<_> = current.into_iter().map(row).collect();
     rows.retain(|row| baseline.is_none() || (0..COLUMNS.len()).any(|column| row.is_worse(column)));
     let text = match if arguments.json { Format::Json } else { arguments.format } {
@@ -75,16 +79,24 @@ fn read(root: &Path) -> Result<BTreeMap<Labels, Numbers>, Failure> {
     let (mut rows, mut objects) = (BTreeMap::new(), 0);
     for entry in WalkDir::new(root) {
         let path = entry.map_err(Failure::refused)?.into_path();
-        if !path.is_file() || !path.extension().is_some_and(|ending| ["hsaco", "elf", "o"].iter().any(|known| ending.eq_ignore_ascii_case(known))) {
+        if !path.is_file()
+            || !path
+                .extension()
+                .is_some_and(|ending| ["hsaco", "elf", "o"].iter().any(|known| ending.eq_ignore_ascii_case(known)))
+        {
             continue;
         }
         objects += 1;
         let bytes = std::fs::read(&path).map_err(|error| Failure::file(&path, error))?;
         let (target, all) = amdc_link::figures(&bytes).map_err(|error| Failure::file(&path, error))?;
-        let (target, relative) = (target.to_string(), path.strip_prefix(root).ok().filter(|_| path != root).unwrap_or(&path));
+        let (target, relative) =
+            (target.to_string(), path.strip_prefix(root).ok().filter(|_| path != root).unwrap_or(&path));
         let file = relative.strip_prefix(&target).unwrap_or(relative).to_string_lossy().into_owned();
         for Figures { function, vgprs, sgprs, spills, scratch_bytes, lds_bytes, occupancy, code_bytes } in all {
-            rows.insert([file.clone(), target.clone(), function], [vgprs, sgprs, spills, scratch_bytes, lds_bytes, occupancy, code_bytes]);
+            rows.insert(
+                [file.clone(), target.clone(), function],
+                [vgprs, sgprs, spills, scratch_bytes, lds_bytes, occupancy, code_bytes],
+            );
         }
     }
     if objects == 0 { Err(Failure::file(root, "it holds no .hsaco, .elf or .o file")) } else { Ok(rows) }
