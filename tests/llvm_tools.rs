@@ -32,7 +32,8 @@ attributes #0 = { "amdgpu-no-heap-ptr" "uniform-work-group-size"="true" "amdgpu-
 "#;
 
 const SHADERS: &str = "define amdgpu_ps float @p(float %a) { %b = fmul float %a, 3.0 ret float %b }
-define amdgpu_gfx void @g() { ret void }
+define internal amdgpu_gfx void @local() noinline { ret void }
+define amdgpu_gfx void @g() { call amdgpu_gfx void @local() call amdgpu_gfx void @g() ret void }
 define amdgpu_kernel void @k() { ret void }";
 
 fn sources() -> Vec<String> {

@@ -5,7 +5,7 @@ use std::fmt::Write;
 
 use amdc_ir::{Definition, Diagnostic, Initializer, Os, Symbol, Variable};
 use amdc_isa::text::Style;
-use amdc_isa::{Immediate, WaveSize};
+use amdc_isa::{Encoding, Immediate, WaveSize};
 use amdc_object::metadata::{decode_tree, to_yaml};
 use amdc_object::{Binding, SectionKind, Visibility};
 
@@ -145,6 +145,10 @@ fn write_function(
         let symbol = reference.or_else(|| label_at(target?));
         out.push('\t');
         amdc_isa::text::write(isa, &inst, Style { symbol: symbol.as_deref(), ..Style::default() }, out);
+        // LLVM prints an instruction without operands alike in both encodings, and reads it as the short one.
+        if inst.encoding == Encoding::E64 && inst.op.info().defs().len() + inst.op.info().srcs().len() == 0 && !out.ends_with("_e64") {
+            out.push_str("_e64");
+        }
         out.push('\n');
     }
     line!(out, ".Lfunc_end{number}:\n\t.size {name}, .Lfunc_end{number}-{name}");

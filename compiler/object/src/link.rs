@@ -64,7 +64,7 @@ impl<'a> Linker<'a> {
                 let moves = usize::from(!matches!(symbol.place, Place::Absolute(_)));
                 let slot = &mut got_slots[relocation.symbol.0 as usize];
                 match relocation.kind {
-                    GotPcRel | GotPcRel32Lo | GotPcRel32Hi if slot.is_none() => {
+                    kind if kind.uses_got() && slot.is_none() => {
                         *slot = Some(got_size);
                         got_size += 1;
                         dynamic_relocation_count += moves;
@@ -240,7 +240,7 @@ impl<'a> Linker<'a> {
                 }
                 let here = placement.address + offset;
                 let target = || match self.got_slots[id.0 as usize] {
-                    Some(slot) if matches!(kind, GotPcRel | GotPcRel32Lo | GotPcRel32Hi) => {
+                    Some(slot) if kind.uses_got() => {
                         Ok((got.address + 8 * u64::from(slot)).wrapping_add_signed(addend))
                     }
                     _ => (value_of(symbol).map(|value| value.wrapping_add_signed(addend)))

@@ -212,6 +212,10 @@ impl RelocationKind {
         absolute.into_iter().chain(relative).find(|&kind| kind as u32 == number)
     }
 
+    pub fn uses_got(self) -> bool {
+        matches!(self, Self::GotPcRel | Self::GotPcRel32Lo | Self::GotPcRel32Hi)
+    }
+
     /// How many bytes it patches.
     pub fn width(self) -> usize {
         match self {

@@ -52,6 +52,13 @@ fn text(bytes: &[u8]) -> String {
     String::from_utf8_lossy(bytes).into_owned()
 }
 
+/// Moves an addend out of the bytes that it is to patch.
+fn take_addend(data: &mut [u8], offset: u64, kind: RelocationKind) -> Option<i64> {
+    let field = data.get_mut(offset as usize..)?.get_mut(..kind.width())?;
+    let sign = i64::from(*field.last()? as i8 >> 7);
+    Some(field.iter_mut().rev().fold(sign, |addend, byte| addend << 8 | i64::from(std::mem::take(byte))))
+}
+
 impl ElfFile {
     pub fn parse(bytes: &[u8]) -> Result<Self, Error> {
         let file = elf::FileHeader64::<Le>::parse(bytes)?;
@@ -144,11 +151,12 @@ impl ElfFile {
 
         let mut load_relocations = Vec::new();
         for header in sections.iter() {
-            let Some((entries, _)) = header.rela(Le, bytes)? else { continue };
-            for entry in entries.iter().filter(|entry| entry.r_type(Le, false) != 0) {
+            let with_addends = header.rela(Le, bytes)?.into_iter().flat_map(|(entries, _)| entries.iter().copied());
+let without = header.rel(Le, bytes)?.into_iter().flat_map(|(entries, _)| entries.iter().copied().map(elf::Rela64::from));
+            for entry in with_addends.chain(without).filter(|entry| entry.r_type(Le, false) != 0) {
                 let kind = RelocationKind::from_elf(entry.r_type(Le, false))
                     .ok_or_else(|| malformed("a relocation's type is unknown"))?;
-                let (offset, index, addend) = (entry.r_offset(Le), entry.r_sym(Le, false) as usize, entry.r_addend(Le));
+                let (offset, index, mut addend) = (entry.r_offset(Le), entry.r_sym(Le, false) as usize, entry.r_addend(Le));
                 if is_linked && header.link(Le) == dynamic_symbols.section() {
                     let symbol = match dynamic_symbols.symbols().get(index) {
                         Some(entry) if index != 0 && entry.is_undefined(Le) => {
@@ -164,7 +172,10 @@ impl ElfFile {
                     if !(1..=object.symbols.len()).contains(&index) {
                         return Err(malformed("a relocation's symbol is out of range"));
                     }
-                    object[id].relocations.push(Relocation {
+                    if header.sh_type(Le) == elf::SHT_REL {
+    addend = take_addend(&mut object[id].data, offset, kind).ok_or_else(|| malformed("a relocation lies outside its section"))?;
+}
+object[id].relocations.push(Relocation {
                         offset,
                         kind,
                         symbol: SymbolId(index as u32 - 1),

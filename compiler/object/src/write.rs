@@ -1,9 +1,11 @@
 //! Writes relocatable files, and holds the pieces of ELF that the linker shares.
 
+use std::borrow::Cow;
+
 use object::pod::{Pod, bytes_of, bytes_of_slice};
 use object::{I64, LittleEndian as Le, U16, U32, U64, elf};
 
-use crate::{Binding, Header, Note, Object, Place, Section, SectionKind, Symbol, SymbolKind};
+use crate::{Binding, Header, Note, Object, OsAbi, Place, Relocation, Section, SectionKind, Symbol, SymbolKind};
 
 pub(crate) const FILE_HEADER_SIZE: u64 = 64;
 pub(crate) const SYMBOL_SIZE: u64 = 24;
@@ -11,31 +13,57 @@ pub(crate) const RELOCATION_SIZE: u64 = 24;
 
 impl Object {
     /// The bytes of an `ET_REL` file.
+    ///
+    /// As with LLVM, only HSA's relocations carry their addends. Other loaders look for them in the bytes to patch.
     pub fn to_relocatable(&self) -> Vec<u8> {
-        let mut file = FileWriter::new(0, self);
-        for section in &self.sections {
+        let has_addends = self.header.os_abi == OsAbi::Hsa;
+        let object = if has_addends { Cow::Borrowed(self) } else { Cow::Owned(self.with_addends_in_place()) };
+        let mut file = FileWriter::new(0, &object);
+        for section in &object.sections {
             file.add(SectionHeader::of(section), &section.data);
         }
-        if !self.notes.is_empty() {
-            file.add(SectionHeader::NOTE, &note_bytes(&self.notes));
+        if !object.notes.is_empty() {
+            file.add(SectionHeader::NOTE, &note_bytes(&object.notes));
         }
 
         let is_local = |symbol: &Symbol| symbol.binding == Binding::Local;
-        let table = SymbolTable::new(&self.symbols, |_| true, is_local, |section, offset| (section as u16 + 1, offset));
+        let table = SymbolTable::new(&object.symbols, |_| true, is_local, |section, offset| (section as u16 + 1, offset));
         let symbols_index = file.add_symbols(&table);
-        for (index, section) in self.sections.iter().enumerate().filter(|(_, section)| !section.relocations.is_empty())
-        {
-            let entries: Vec<_> = (section.relocations.iter())
-                .map(|entry| {
-                    rela(entry.offset, table.indices[entry.symbol.0 as usize], entry.kind as u32, entry.addend)
-                })
-                .collect();
-            let name = format!(".rela{}", section.name);
-            let header = SectionHeader::table(&name, elf::SHT_RELA, RELOCATION_SIZE, symbols_index);
-            let header = SectionHeader { flags: elf::SHF_INFO_LINK, info: index as u32 + 1, ..header };
-            file.add(header, bytes_of_slice(&entries));
+        let (prefix, kind, size) = if has_addends { (".rela", elf::SHT_RELA, RELOCATION_SIZE) } else { (".rel", elf::SHT_REL, RELOCATION_SIZE - 8) };
+        for (index, section) in object.sections.iter().enumerate().filter(|(_, section)| !section.relocations.is_empty()) {
+            let mut entries = Vec::new();
+            for &Relocation { offset, kind, symbol, addend } in &section.relocations {
+                entries.extend(&bytes_of(&rela(offset, table.indices[symbol.0 as usize], kind as u32, addend))[..size as usize]);
+            }
+            let name = format!("{prefix}{}", section.name);
+            let header = SectionHeader::table(&name, kind, size, symbols_index);
+            file.add(SectionHeader { flags: elf::SHF_INFO_LINK, info: index as u32 + 1, ..header }, &entries);
         }
-        file.finish(self.header, elf::ET_REL, &[])
+        file.finish(object.header, elf::ET_REL, &[])
+    }
+
+    /// A local symbol becomes its section and a larger addend, as an assembler would have it.
+    fn with_addends_in_place(&self) -> Self {
+        let mut object = self.clone();
+        let mut section_symbols = vec![None; self.sections.len()];
+        for (index, section) in self.sections.iter().enumerate() {
+            for (position, mut relocation) in section.relocations.iter().copied().enumerate() {
+                if let Symbol { place: Place::Section(home, offset), binding: Binding::Local, kind, visibility, .. } = self[relocation.symbol]
+                    && kind != SymbolKind::Section
+                    && !relocation.kind.uses_got()
+                {
+                    let (name, place) = (self[home].name.clone(), Place::Section(home, 0));
+                    let whole = Symbol { name, place, size: 0, kind: SymbolKind::Section, binding: Binding::Local, visibility };
+                    relocation.symbol = *section_symbols[home.0 as usize].get_or_insert_with(|| object.add_symbol(whole));
+                    relocation.addend = relocation.addend.wrapping_add_unsigned(offset);
+                }
+                let Section { data, relocations, .. } = &mut object.sections[index];
+                let field = data.iter_mut().skip(relocation.offset as usize).take(relocation.kind.width());
+                field.zip(relocation.addend.to_le_bytes()).for_each(|(old, new)| *old = new);
+                relocations[position] = relocation;
+            }
+        }
+        object
     }
 }
 

@@ -52,6 +52,11 @@ fn sample() -> Object {
 #[test]
 fn relocatable_file_reads_back() {
     assert_eq!(ElfFile::parse(&sample().to_relocatable()).unwrap().object, sample());
+
+    let mut for_mesa = sample();
+    for_mesa.header = Header { os_abi: OsAbi::Mesa3d, abi_version: 0, flags: 0x36 };
+    for_mesa.sections[0].relocations[0].addend = -12;
+    assert_eq!(ElfFile::parse(&for_mesa.to_relocatable()).unwrap().object, for_mesa);
 }
 
 #[test]
