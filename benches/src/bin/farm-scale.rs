@@ -21,11 +21,17 @@ struct Arguments {
 
 fn kernel(seed: usize, instructions: usize) -> String {
     let mut random = fastrand::Rng::with_seed(seed as u64);
-    let mut text = "define amdgpu_kernel void @k(ptr addrspace(1) %p) {\n%1 = call i32 @llvm.amdgcn.workitem.id.x()\n".to_owned();
+    let mut text =
+        "define amdgpu_kernel void @k(ptr addrspace(1) %p) {\n%1 = call i32 @llvm.amdgcn.workitem.id.x()\n".to_owned();
     for last in 1..=instructions {
         let op = ["add", "xor", "mul", "sub"][random.usize(..4)];
-        let other = if random.bool() { format!("%{}", random.usize(last.saturating_sub(20).max(1)..=last)) } else { (random.u16(..) | 1).to_string() };
-        text += &format!("%{} = {} i32 %{last}, {other}\n", last + 1, if other == format!("%{last}") { "add" } else { op });
+        let other = if random.bool() {
+            format!("%{}", random.usize(last.saturating_sub(20).max(1)..=last))
+        } else {
+            (random.u16(..) | 1).to_string()
+        };
+        text +=
+            &format!("%{} = {} i32 %{last}, {other}\n", last + 1, if other == format!("%{last}") { "add" } else { op });
     }
     text + &format!("store i32 %{}, ptr addrspace(1) %p\nret void\n}}\n", instructions + 1)
 }
@@ -33,7 +39,11 @@ fn kernel(seed: usize, instructions: usize) -> String {
 /// The seconds that a command takes, and its standard output.
 fn run(amdc: &Path, folder: &Path, line: &str) -> Result<(f64, String)> {
     let started = Instant::now();
-    let output = Command::new(amdc).args(line.split(' ')).current_dir(folder).env("AMDC_CACHE_DIR", folder.join("cache")).output()?;
+    let output = Command::new(amdc)
+        .args(line.split(' '))
+        .current_dir(folder)
+        .env("AMDC_CACHE_DIR", folder.join("cache"))
+        .output()?;
     if !output.status.success() {
         return Err(String::from_utf8_lossy(&output.stderr).into_owned().into());
     }
@@ -53,7 +63,8 @@ fn measure(arguments: &Arguments, inputs: usize) -> Result<(f64, f64, f64)> {
     let (cold, warm) = (amdc("build")?.0, amdc("build")?.0);
     let status: serde_json::Value = serde_json::from_str(&amdc("daemon status --json")?.1)?;
     let process = std::fs::read_to_string(format!("/proc/{}/status", status["process_id"]))?;
-    let peak = process.lines().find_map(|line| line.strip_prefix("VmHWM:")?.split_whitespace().next()?.parse::<f64>().ok());
+    let peak =
+        process.lines().find_map(|line| line.strip_prefix("VmHWM:")?.split_whitespace().next()?.parse::<f64>().ok());
     amdc("daemon stop")?;
     let peak = peak.ok_or("the system does not give a process's peak memory")? / 1024.0;
     println!("{inputs:6} inputs: cold {cold:.2} s, unchanged {warm:.2} s, daemon's peak {peak:.0} MiB");
@@ -62,8 +73,11 @@ fn measure(arguments: &Arguments, inputs: usize) -> Result<(f64, f64, f64)> {
 
 fn main() -> Result<ExitCode> {
     let arguments = Arguments::parse();
-    let ((small, ..), (cold, warm, peak)) = (measure(&arguments, arguments.inputs / 10)?, measure(&arguments, arguments.inputs)?);
+    let ((small, ..), (cold, warm, peak)) =
+        (measure(&arguments, arguments.inputs / 10)?, measure(&arguments, arguments.inputs)?);
     let (growth, share) = (cold / small, 100.0 * warm / cold);
-    println!("ten times the inputs: {growth:.1} times the time (at most 12); unchanged: {share:.1}% of cold (under 5%)");
+    println!(
+        "ten times the inputs: {growth:.1} times the time (at most 12); unchanged: {share:.1}% of cold (under 5%)"
+    );
     Ok(if growth <= 12.0 && share < 5.0 && peak < 950.0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }

@@ -146,7 +146,10 @@ fn write_function(
         out.push('\t');
         amdc_isa::text::write(isa, &inst, Style { symbol: symbol.as_deref(), ..Style::default() }, out);
         // LLVM prints an instruction without operands alike in both encodings, and reads it as the short one.
-        if inst.encoding == Encoding::E64 && inst.op.info().defs().len() + inst.op.info().srcs().len() == 0 && !out.ends_with("_e64") {
+        if inst.encoding == Encoding::E64
+            && inst.op.info().defs().len() + inst.op.info().srcs().len() == 0
+            && !out.ends_with("_e64")
+        {
             out.push_str("_e64");
         }
         out.push('\n');

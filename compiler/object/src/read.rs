@@ -152,11 +152,15 @@ impl ElfFile {
         let mut load_relocations = Vec::new();
         for header in sections.iter() {
             let with_addends = header.rela(Le, bytes)?.into_iter().flat_map(|(entries, _)| entries.iter().copied());
-let without = header.rel(Le, bytes)?.into_iter().flat_map(|(entries, _)| entries.iter().copied().map(elf::Rela64::from));
+            let without = header
+                .rel(Le, bytes)?
+                .into_iter()
+                .flat_map(|(entries, _)| entries.iter().copied().map(elf::Rela64::from));
             for entry in with_addends.chain(without).filter(|entry| entry.r_type(Le, false) != 0) {
                 let kind = RelocationKind::from_elf(entry.r_type(Le, false))
                     .ok_or_else(|| malformed("a relocation's type is unknown"))?;
-                let (offset, index, mut addend) = (entry.r_offset(Le), entry.r_sym(Le, false) as usize, entry.r_addend(Le));
+                let (offset, index, mut addend) =
+                    (entry.r_offset(Le), entry.r_sym(Le, false) as usize, entry.r_addend(Le));
                 if is_linked && header.link(Le) == dynamic_symbols.section() {
                     let symbol = match dynamic_symbols.symbols().get(index) {
                         Some(entry) if index != 0 && entry.is_undefined(Le) => {
@@ -173,9 +177,10 @@ let without = header.rel(Le, bytes)?.into_iter().flat_map(|(entries, _)| entries
                         return Err(malformed("a relocation's symbol is out of range"));
                     }
                     if header.sh_type(Le) == elf::SHT_REL {
-    addend = take_addend(&mut object[id].data, offset, kind).ok_or_else(|| malformed("a relocation lies outside its section"))?;
-}
-object[id].relocations.push(Relocation {
+                        addend = take_addend(&mut object[id].data, offset, kind)
+                            .ok_or_else(|| malformed("a relocation lies outside its section"))?;
+                    }
+                    object[id].relocations.push(Relocation {
                         offset,
                         kind,
                         symbol: SymbolId(index as u32 - 1),

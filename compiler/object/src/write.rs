@@ -27,13 +27,22 @@ impl Object {
         }
 
         let is_local = |symbol: &Symbol| symbol.binding == Binding::Local;
-        let table = SymbolTable::new(&object.symbols, |_| true, is_local, |section, offset| (section as u16 + 1, offset));
+        let table =
+            SymbolTable::new(&object.symbols, |_| true, is_local, |section, offset| (section as u16 + 1, offset));
         let symbols_index = file.add_symbols(&table);
-        let (prefix, kind, size) = if has_addends { (".rela", elf::SHT_RELA, RELOCATION_SIZE) } else { (".rel", elf::SHT_REL, RELOCATION_SIZE - 8) };
-        for (index, section) in object.sections.iter().enumerate().filter(|(_, section)| !section.relocations.is_empty()) {
+        let (prefix, kind, size) = if has_addends {
+            (".rela", elf::SHT_RELA, RELOCATION_SIZE)
+        } else {
+            (".rel", elf::SHT_REL, RELOCATION_SIZE - 8)
+        };
+        for (index, section) in
+            object.sections.iter().enumerate().filter(|(_, section)| !section.relocations.is_empty())
+        {
             let mut entries = Vec::new();
             for &Relocation { offset, kind, symbol, addend } in &section.relocations {
-                entries.extend(&bytes_of(&rela(offset, table.indices[symbol.0 as usize], kind as u32, addend))[..size as usize]);
+                entries.extend(
+                    &bytes_of(&rela(offset, table.indices[symbol.0 as usize], kind as u32, addend))[..size as usize],
+                );
             }
             let name = format!("{prefix}{}", section.name);
             let header = SectionHeader::table(&name, kind, size, symbols_index);
@@ -48,13 +57,16 @@ impl Object {
         let mut section_symbols = vec![None; self.sections.len()];
         for (index, section) in self.sections.iter().enumerate() {
             for (position, mut relocation) in section.relocations.iter().copied().enumerate() {
-                if let Symbol { place: Place::Section(home, offset), binding: Binding::Local, kind, visibility, .. } = self[relocation.symbol]
+                if let Symbol { place: Place::Section(home, offset), binding: Binding::Local, kind, visibility, .. } =
+                    self[relocation.symbol]
                     && kind != SymbolKind::Section
                     && !relocation.kind.uses_got()
                 {
                     let (name, place) = (self[home].name.clone(), Place::Section(home, 0));
-                    let whole = Symbol { name, place, size: 0, kind: SymbolKind::Section, binding: Binding::Local, visibility };
-                    relocation.symbol = *section_symbols[home.0 as usize].get_or_insert_with(|| object.add_symbol(whole));
+                    let whole =
+                        Symbol { name, place, size: 0, kind: SymbolKind::Section, binding: Binding::Local, visibility };
+                    relocation.symbol =
+                        *section_symbols[home.0 as usize].get_or_insert_with(|| object.add_symbol(whole));
                     relocation.addend = relocation.addend.wrapping_add_unsigned(offset);
                 }
                 let Section { data, relocations, .. } = &mut object.sections[index];
