@@ -29,7 +29,8 @@ const ROUNDS: usize = 3;
 fn main() -> Result<ExitCode> {
     let arguments = Arguments::parse();
     let isa = arguments.target.processor.isa(arguments.target.processor.default_wave());
-    let mut samples: Vec<_> = amdc_isa::samples(isa).collect();
+    // llvm-mc names a version when it disassembles, but not when it assembles.
+    let mut samples: Vec<_> = amdc_isa::samples(isa).filter(|inst| inst.op != amdc_isa::op::S_VERSION).collect();
     fastrand::Rng::with_seed(1).shuffle(&mut samples);
     let (mut text, mut bytes) = (String::new(), String::new());
     for inst in samples.iter().cycle().take(arguments.instructions) {

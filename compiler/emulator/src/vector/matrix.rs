@@ -96,20 +96,34 @@ pub(super) fn execute(decoded: &Decoded, wave: &mut Wave) -> Step {
     let shape = Shape::of(decoded, wave).map_or_else(unsupported, Ok)?;
     let negates =
         shape.result.is_float() && mods.neg | mods.neg_hi != 0 && decoded.facts.is(Flags::PACKED_NEG | Flags::NEG_ABC);
-    if negates || mods.cbsz | mods.abid | mods.blgp != 0 {
+    if negates || mods.cbsz > 4 || usize::from(mods.abid) >= shape.blocks {
         return unsupported();
     }
     let mut results = Vec::new();
     for (block, row, column) in (0..shape.blocks * shape.size * shape.size)
         .map(|at| (at / shape.size / shape.size, at / shape.size % shape.size, at % shape.size))
     {
-        let factor = |source: usize, index, k| {
-            element(decoded, wave, source, shape.elements[source], shape.factor(wave, block, index, k))
+        // `cbsz` gives each group of blocks the A of its block `abid`, and `blgp` rearranges B's lanes.
+        let a_block = if mods.cbsz == 0 {
+            block
+        } else {
+            (block >> mods.cbsz << mods.cbsz) + usize::from(mods.abid) % (1 << mods.cbsz)
+        };
+        let a = |k| element(decoded, wave, 0, shape.elements[0], shape.factor(wave, a_block, row, k));
+        let b = |k| {
+            let (lane, index) = shape.factor(wave, block, column, k);
+            let lane = match usize::from(mods.blgp) {
+                0 => lane,
+                1 => lane % 32,
+                2 => lane | 32,
+                3 => (lane + 16) % 64,
+                group => 16 * (group - 4) + lane % 16,
+            };
+            element(decoded, wave, 1, shape.elements[1], (lane, index))
         };
         let place = shape.sum(decoded, wave, block, row, column);
-        let sum = (0..shape.depth).fold(element(decoded, wave, 2, shape.result, place), |sum, k| {
-            factor(0, row, k).mul_add(factor(1, column, k), sum)
-        });
+        let sum =
+            (0..shape.depth).fold(element(decoded, wave, 2, shape.result, place), |sum, k| a(k).mul_add(b(k), sum));
         let wraps = !shape.result.is_float() && !mods.has(Mod::CLAMP);
         results.push((
             place,
