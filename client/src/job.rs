@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
 
 use amdc_proto::SOURCE_LIMIT;
 use amdc_proto::v1::CompileRequest;
@@ -24,7 +25,8 @@ pub struct Job {
 
 #[derive(Debug, Clone)]
 enum Input {
-    File(PathBuf),
+    /// With the content, once read, if the file is a pipe: a batch that is sent again could not read it twice.
+    File(PathBuf, Arc<OnceLock<Bytes>>),
     Memory(Bytes),
 }
 
@@ -33,7 +35,7 @@ impl Job {
     pub fn file(path: impl Into<PathBuf>) -> Self {
         let path = path.into();
         let language = language_of(&path);
-        Self::new(Input::File(path)).language(language)
+        Self::new(Input::File(path, Arc::default())).language(language)
     }
 
     pub fn memory(content: impl Into<Vec<u8>>) -> Self {
@@ -94,7 +96,7 @@ impl Job {
         request.targets.clone_from(&self.targets);
         request.options = Some(self.options.clone());
         (request.figures, request.explain) = (self.wants_figures, self.wants_explanations);
-        if let Input::File(path) = &self.input
+        if let Input::File(path, _) = &self.input
             && let Ok(path) = std::path::absolute(path)
         {
             request.label = Bytes::copy_from_slice(blake3::hash(path.as_os_str().as_encoded_bytes()).as_bytes());
@@ -113,11 +115,13 @@ impl Job {
         };
         let content = match &self.input {
             Input::Memory(content) => content.clone(),
-            Input::File(path) => {
+            Input::File(_, piped) if let Some(content) = piped.get() => content.clone(),
+            Input::File(path, piped) => {
                 let file = File::open(path)?;
-                let mut content = Vec::with_capacity(check(file.metadata()?.len())? as usize + 1);
+                let found = file.metadata()?;
+                let mut content = Vec::with_capacity(check(found.len())? as usize + 1);
                 file.take(SOURCE_LIMIT as u64 + 1).read_to_end(&mut content)?;
-                content.into()
+                if found.is_file() { content.into() } else { piped.get_or_init(|| content.into()).clone() }
             }
         };
         check(content.len() as u64).map(|_| content)
@@ -131,5 +135,22 @@ pub(crate) fn language_of(path: &Path) -> Language {
         Some("spv") => Language::Spirv,
         Some("s" | "asm") => Language::Assembly,
         _ => Language::Unspecified,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::Write;
+    use std::os::fd::AsRawFd;
+
+    use super::*;
+
+    #[test]
+    fn a_pipe_gives_its_content_to_every_attempt() {
+        let (reader, mut writer) = io::pipe().unwrap();
+        writer.write_all(b"define").unwrap();
+        drop(writer);
+        let job = Job::file(format!("/dev/fd/{}", reader.as_raw_fd()));
+        assert_eq!([job.read().unwrap(), job.read().unwrap()], ["define"; 2]);
     }
 }

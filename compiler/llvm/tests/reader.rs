@@ -94,6 +94,7 @@ fn names_spelling_and_debug_information_leave_no_trace() {
         call void @llvm.dbg.value(metadata float %v, metadata !1, metadata !DIExpression())\r\n ret float %v }\r\n\
         !1 = distinct !DISubprogram(name: \"g)\", flags: A | B)";
     assert_eq!(body(dressed), body(plain));
+    assert_eq!(body(&dressed.replace('\n', "")), body(plain));
 }
 
 #[test]

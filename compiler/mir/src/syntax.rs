@@ -33,7 +33,7 @@ pub struct Line<'s> {
 pub fn documents(text: &str) -> Result<Vec<Document<'_>>> {
     let mut documents: Vec<Document<'_>> = Vec::new();
     let (mut is_in_body, mut is_named) = (false, false);
-    for line in text.trim_start_matches('\u{feff}').lines() {
+    for line in text.trim_start_matches('\u{feff}').split(['\n', '\r']) {
         let content = line.split(';').next().unwrap_or_default().trim();
         let origin = Origin((content.as_ptr().addr() - text.as_ptr().addr()) as u32);
         let refuse = |message: &str| Diagnostic::invalid(message).at(origin);

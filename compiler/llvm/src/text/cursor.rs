@@ -89,7 +89,7 @@ impl<'s> Cursor<'s> {
         loop {
             self.position += match self.peek() {
                 b' ' | b'\t' | b'\r' | b'\n' | 0x0b | 0x0c => 1,
-                b';' => memchr::memchr(b'\n', self.rest()).unwrap_or(self.rest().len()),
+                b';' => memchr::memchr2(b'\n', b'\r', self.rest()).unwrap_or(self.rest().len()),
                 b'/' if self.peek_at(1) == b'*' => match memchr::memmem::find(&self.rest()[2..], b"*/") {
                     Some(end) => end + 4,
                     None => return,
