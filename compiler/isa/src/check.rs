@@ -49,8 +49,9 @@ fn broken_rule(isa: Isa, facts: Facts, inst: &Inst) -> Option<&'static str> {
         Format::Vop3p | Format::ScaledMfma
             if isa.has_agprs() && dwords > 4 && facts.src(2).dwords(isa.wave) == dwords =>
         {
-            (1..dwords.into())
-                .contains(&def.0.abs_diff(inst.srcs[2].0))
+            let addend = inst.srcs[2];
+            let is_same_file = addend.is_vector() && addend.is_agpr() == def.is_agpr();
+            (is_same_file && (1..dwords.into()).contains(&def.0.abs_diff(addend.0)))
                 .then_some("the addend must be the destination, or must not overlap it")
         }
         _ if inst.encoding == Encoding::Dpp16 && facts.src(0).dwords(isa.wave) == 2 && inst.mods.dpp >> 4 != 0x15 => {

@@ -160,5 +160,7 @@ fn errors_give_the_column_and_the_cause() {
         "1: a modifier is not supported by this instruction on this target"
     );
     assert_eq!(error(Gfx1030, "v_fma_f32 v0, 100, 200, v3"), "20: an instruction can have only one literal");
+    assert!(error(Gfx90a, "v_mfma_f32_32x32x1f32 v[0:31], v0, v1, v[2:33]").contains("must not overlap"));
+    assert!(assemble(usual(Gfx90a), "v_mfma_f32_32x32x1f32 v[0:31], v0, v1, -2.0").is_ok());
     assert!(error(Gfx1100, "v_dual_mov_b32 v0, v4 :: v_dual_mov_b32 v1, v8").contains("different VGPR banks"));
 }
