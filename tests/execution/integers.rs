@@ -177,3 +177,22 @@ fn vector_elements_at_variable_indices() {
     };
     check_binary(&[4, 8, 16, 32, 64].map(each), |_, got, wanted| got == wanted);
 }
+
+#[test]
+fn lowest_bits_pack_into_a_number() {
+    let case = |lanes: u32| {
+        let packed = |a: u128| (0..lanes).map(|lane| (a >> (8 * lane) & 1) << lane).sum();
+        let row = |seed: u128| seed.wrapping_mul(0x9e37_79b9_7f4a_7c15_f39c_c060_5ced_c835);
+        Binary {
+            operand: format!("<{lanes} x i8>"),
+            result: "i32".to_owned(),
+            code: format!(
+                "%bits = trunc <{lanes} x i8> %a to <{lanes} x i1>
+  %number = bitcast <{lanes} x i1> %bits to i{lanes}
+  %r = zext i{lanes} %number to i32"
+            ),
+            rows: (0..40).map(row).map(|a| [a, 0, packed(a)]).collect(),
+        }
+    };
+    check_binary(&[2, 3, 8, 16].map(case), |_, got, wanted| got == wanted);
+}

@@ -70,3 +70,28 @@ fn fat_pointers_may_differ_in_their_descriptors() {
         %y = mul i32 %sum, 5";
     Compiled::for_targets(&kernel("k", "", body), &["gfx1030", "gfx1100 --wave 64"]).expect_lanes("k", |lane| 5 * lane);
 }
+
+#[test]
+fn a_wide_flat_atomic_reaches_private_and_global_memory() {
+    let source = "define amdgpu_kernel void @mixed(ptr addrspace(1) %words) {
+  %own = alloca i64, addrspace(5)
+  %x = call i32 @llvm.amdgcn.workitem.id.x()
+  store volatile i64 1000, ptr addrspace(5) %own
+  %pair = getelementptr i64, ptr addrspace(1) %words, i32 %x
+  %private = addrspacecast ptr addrspace(5) %own to ptr
+  %global = addrspacecast ptr addrspace(1) %pair to ptr
+  %odd = trunc i32 %x to i1
+  %either = select i1 %odd, ptr %private, ptr %global
+  %old = atomicrmw add ptr %either, i64 5 monotonic
+  %new = load volatile i64, ptr %either
+  %sum = add i64 %old, %new
+  store i64 %sum, ptr addrspace(1) %pair
+  ret void
+}";
+    let buffer: Vec<u8> = (0..64u64).flat_map(u64::to_le_bytes).collect();
+    let expected: Vec<u8> =
+        (0..64u64).flat_map(|x| (2 * if x % 2 == 1 { 1000 } else { x } + 5).to_le_bytes()).collect();
+    for (target, result) in Compiled::new(source).run("mixed", 64, 64, &buffer) {
+        assert_eq!(result, expected, "{target}");
+    }
+}

@@ -88,6 +88,9 @@ bitflags::bitflags! {
         const MUST_TAIL_CALL = 1 << 23;
         const NO_INLINE = 1 << 24;
 
+        /// A 64-bit atomic on a flat address that may be private, where the hardware drops such atomics.
+        const MAY_BE_PRIVATE = 1 << 26;
+
         /// Set by `legalize`: lanes may hold different values.
         const DIVERGENT = 1 << 25;
         /// Set by `legalize`: the load goes through the scalar cache.
@@ -107,6 +110,11 @@ pub struct Inst {
 }
 
 impl Inst {
+    /// Whether an atomic must test its address, because it is flat and may be private.
+    pub fn may_be_private(&self) -> bool {
+        self.flags.contains(Flags::MAY_BE_PRIVATE) && self.access().space == crate::AddressSpace::Flat
+    }
+
     /// The most operands that an instruction has, and so the most predecessors of a block with a phi.
     pub const MAX_ARGS: usize = u16::MAX as usize;
 

@@ -80,6 +80,7 @@ impl Inputs {
             Op::WorkgroupId => Inputs::from_bits_truncate(Inputs::WORKGROUP_ID_X.bits() << inst.imm),
             Op::WorkItemId => Inputs::from_bits_truncate(Inputs::WORKITEM_ID_X.bits() << inst.imm),
             Op::AddrSpaceCast | Op::IsShared | Op::IsPrivate | Op::Aperture => Inputs::APERTURES,
+            Op::AtomicRmw | Op::CmpXchg if inst.may_be_private() => Inputs::APERTURES,
             _ => Inputs::empty(),
         }
     }

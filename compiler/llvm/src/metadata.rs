@@ -34,6 +34,7 @@ pub struct Attachments {
     pub noalias: Option<NodeId>,
     pub fpmath: Option<NodeId>,
     pub mmra: Option<NodeId>,
+    pub excluded_spaces: Option<NodeId>,
 }
 
 impl Attachments {
@@ -45,6 +46,7 @@ impl Attachments {
             b"noalias" => self.noalias = Some(node),
             b"fpmath" => self.fpmath = Some(node),
             b"mmra" => self.mmra = Some(node),
+            b"noalias.addrspace" => self.excluded_spaces = Some(node),
             b"nontemporal" => self.flags |= Flags::NONTEMPORAL,
             b"invariant.load" => self.flags |= Flags::INVARIANT,
             b"amdgpu.noclobber" => self.flags |= Flags::NO_CLOBBER,
@@ -105,6 +107,12 @@ impl Metadata {
     /// The tuples that named metadata lists.
     pub fn named(&self, name: &str) -> impl Iterator<Item = &[Item]> {
         self.named.get(name).into_iter().flatten().filter_map(Item::node).map(|id| self.items(id))
+    }
+
+    /// Whether one of a tuple's half-open ranges holds the number.
+    pub fn ranges_hold(&self, id: NodeId, number: u32) -> bool {
+        let holds = |[low, end]: &[Item; 2]| Some((low.number()?..end.number()?).contains(&number));
+        self.items(id).as_chunks().0.iter().any(|range| holds(range) == Some(true))
     }
 
     pub fn three_numbers(&self, id: NodeId) -> Option<[u32; 3]> {

@@ -92,8 +92,9 @@ fn join(isa: Isa, a: &Inst, b: &Inst) -> Option<Inst> {
         Some(other)
     };
     let attempt = |x: &Inst, y: &Inst| {
-        let shares_bank = (0..2)
-            .any(|port| x.srcs[port].is_vgpr() && y.srcs[port].is_vgpr() && (x.srcs[port].0 ^ y.srcs[port].0) % 4 == 0);
+        let shares_bank = (0..2).any(|port| {
+            x.srcs[port].is_vgpr() && y.srcs[port].is_vgpr() && (x.srcs[port].0 ^ y.srcs[port].0).is_multiple_of(4)
+        });
         if shares_bank { None } else { Inst::dual(x, y).filter(|dual| check(isa, dual).is_ok()) }
     };
     attempt(x, y).or_else(|| attempt(x, &exchanged(y)?)).or_else(|| attempt(&exchanged(x)?, y))

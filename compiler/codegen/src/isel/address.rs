@@ -104,7 +104,7 @@ impl Selector<'_> {
         let (whole, (excess, rest)) = (self.src(address), split_offset(offset, self.traits.global_offsets));
         let (base, index) = match self.base_and_index(address) {
             Some((base, index)) => (self.offset_base(base, excess), index),
-            None if whole.has_vector() => {
+            None if whole.has_vector() || self.body.inst(address).op == Op::Undef => {
                 return self.vector_address(Family::Global, whole, offset, self.traits.global_offsets);
             }
             None if excess >= 0 => (whole, Operand::constant(excess as u32)),

@@ -178,7 +178,7 @@ impl Selector<'_> {
         }
         let channel = |channel: usize| {
             let pair = data[channel / 2];
-            if channel % 2 == 0 { pair } else { self.shift(Op::LShr, pair.into(), 16.into()).low() }
+            if channel.is_multiple_of(2) { pair } else { self.shift(Op::LShr, pair.into(), 16.into()).low() }
         };
         (0..ty.lanes() as usize).map(channel).collect()
     }

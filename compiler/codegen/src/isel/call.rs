@@ -1,6 +1,6 @@
 //! Calls, returns and the stack pointer, as LLVM's conventions have them.
 
-use amdc_ir::{Body, Convention, Flags, Inputs, Op, ParamFlags, Signature, Value};
+use amdc_ir::{Body, Convention, Flags, Op, ParamFlags, Signature, Value};
 use amdc_isa::{Operand as Register, op};
 use amdc_machine::{Attributes, Inst, Kind, Operand, abi, pseudo};
 use amdc_target::{IselTraits, Scratch};

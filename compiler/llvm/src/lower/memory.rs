@@ -273,6 +273,16 @@ impl Lowering<'_> {
         (address, access.offset_by(offset as u32).to_imm())
     }
 
+    /// The access of an atomic that both reads and writes.
+    fn update(&mut self, pointer: Operand, ty: TypeId, operation: &MemoryOperation) -> Result<(Access, Flags)> {
+        let (access, mut flags) = self.access(pointer, ty, operation)?;
+        let excluded = operation.attachments.excluded_spaces;
+        let is_public =
+            excluded.is_some_and(|ranges| self.unit.metadata.ranges_hold(ranges, AddressSpace::Private as u32));
+        flags.set(Flags::MAY_BE_PRIVATE, access.space == AddressSpace::Flat && self.ir(ty).bits() == 64 && !is_public);
+        Ok((access, flags))
+    }
+
     pub fn atomic_rmw(
         &mut self,
         op: AtomicOp,
@@ -281,7 +291,7 @@ impl Lowering<'_> {
         operation: &MemoryOperation,
     ) -> Result<Operand> {
         use AtomicOp::*;
-        let (access, mut flags) = self.access(pointer, value.ty, operation)?;
+        let (access, mut flags) = self.update(pointer, value.ty, operation)?;
         if access.ordering == Ordering::Unordered {
             return invalid("atomicrmw cannot be unordered");
         }
@@ -308,7 +318,7 @@ impl Lowering<'_> {
         self.unit.types.expect(expected.ty, new.ty)?;
         let is_pointer = self.unit.types.class(new.ty) == Class::Pointer;
         let ir = self.expect_scalar(new.ty, if is_pointer { Class::Pointer } else { Class::Int })?;
-        let (access, flags) = self.access(pointer, new.ty, operation)?;
+        let (access, flags) = self.update(pointer, new.ty, operation)?;
         let old =
             self.builder.push(Op::CmpXchg, ir, &[pointer.value, expected.value, new.value], access.to_imm(), flags);
         let swapped = self.test(Op::ICmp, new.ty, &[old, expected.value], IntPredicate::Eq as u64, Flags::empty());

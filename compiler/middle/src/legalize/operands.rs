@@ -5,7 +5,8 @@ use amdc_ir::{Body, Diagnostic, Op, Type};
 /// The result and then the operands, a letter each.
 ///
 /// `v` none, `b` `s1`, `i` `s32`, `l` `s64` or a 64-bit pointer, `m` `s32` or `s64`, `n` any integer register,
-/// `k` a constant, `f` the float type of the call, `t` the type of the call, whatever it is, `x` anything.
+/// `k` a constant, `f` the float type of the call, `d` the same but not half, `t` the type of the call, whatever it
+/// is, `x` anything.
 fn shape(op: Op) -> Option<&'static str> {
     use Op::*;
     Some(match op {
@@ -22,8 +23,8 @@ fn shape(op: Op) -> Option<&'static str> {
         HwFrexpExp => "nf",
         FMed3 | FMad | DivFixup => "ffff",
         Class => "bfi",
-        DivScale => "fffk",
-        DivFmas => "ffffb",
+        DivScale => "dddk",
+        DivFmas => "ddddb",
         TrigPreop => "lli",
         IsShared | IsPrivate => "bl",
         StrictWwm | StrictWqm | Wqm | SoftWqm | ReadFirstLane | Permlane64 => "tt",
@@ -76,6 +77,7 @@ pub fn check(body: &Body) -> Result<(), Diagnostic> {
                 b'n' => is_scalar_of(&[16, 32]),
                 b'k' => body.constant(operand).is_some(),
                 b'f' => is_scalar_of(&[16, 32, 64]) && *overloaded.get_or_insert(ty) == ty,
+                b'd' => is_scalar_of(&[32, 64]) && *overloaded.get_or_insert(ty) == ty,
                 _ => !ty.is_void() && *overloaded.get_or_insert(ty) == ty,
             }
         };

@@ -69,6 +69,15 @@ impl Combiner<'_> {
         if let Some((inverse, _)) = self.by_constant(Op::Xor, condition) {
             return self.select(inverse, b, a);
         }
+        if let Some(tested) = self.nonzero_tested(condition).filter(|&tested| self.ty(tested) == ty && ty == Type::S32)
+            && self.as_constant(b) == Some(0)
+        {
+            let (known, nonzero) = (self.known(tested), self.as_constant(a));
+            let is_one_bit = known.maybe_ones.is_power_of_two() && nonzero == Some(known.maybe_ones);
+            if is_one_bit || (known.sign_bits == 32 && nonzero == Some(ty.mask())) {
+                return tested;
+            }
+        }
         let in_halves = |value| self.is_divergent(value) || self.out.inst(value).op == Op::Const;
         match ty {
             Type::S1 => self.select_boolean(condition, a, b),
@@ -102,6 +111,22 @@ impl Combiner<'_> {
                 let (when_true, when_false) = (self.and(condition, a), self.and(inverse, b));
                 self.or(when_true, when_false)
             }
+        }
+    }
+
+    /// The `x` of `x != 0`.
+    fn nonzero_tested(&self, condition: Value) -> Option<Value> {
+        let (tested, zero) = self.by_constant(Op::ICmp, condition)?;
+        (zero == 0 && self.out.inst(condition).imm == IntPredicate::Ne as u64).then_some(tested)
+    }
+
+    /// Undoes [`Self::lowest_bit`]: an `s32` whose lowest bit is the truth.
+    pub fn bit_source(&self, truth: Value) -> Option<Value> {
+        let tested = self.nonzero_tested(truth).filter(|&tested| self.ty(tested) == Type::S32)?;
+        let known = self.known(tested);
+        match self.by_constant(Op::And, tested) {
+            Some((source, 1)) => Some(source),
+            _ => (known.maybe_ones == 1 || known.sign_bits == 32).then_some(tested),
         }
     }
 

@@ -10,12 +10,16 @@ use super::Expander;
 impl Expander<'_> {
     pub(super) fn atomic(&mut self, inst: &Inst, args: &[Value]) -> Value {
         let access = inst.access();
-        let plain = Access::new(access.space, u64::from(access.align())).to_imm();
         if access.space == AddressSpace::Private {
-            let old = self.out.push(Op::Load, inst.ty, &args[..1], plain, inst.flags & Flags::VOLATILE);
-            let new = self.updated(inst, args, old);
-            self.out.push(Op::Store, Type::VOID, &[args[0], new], plain, inst.flags & Flags::VOLATILE);
-            return old;
+            return self.unshared_update(inst, args);
+        }
+        if inst.may_be_private() {
+            let mut shared = *inst;
+            shared.flags.remove(Flags::MAY_BE_PRIVATE);
+            let (is_private, unknown) = (self.out.op(Op::IsPrivate, Type::S1, &args[..1]), self.out.undef(inst.ty));
+            let old = self.when(is_private, unknown, |this| this.unshared_update(inst, args));
+            let is_shared = self.with_constant(Op::Xor, is_private, 1);
+            return self.when(is_shared, old, |this| this.atomic(&shared, args));
         }
         if self.is_native(inst) {
             return self.out.push(inst.op, inst.ty, args, inst.imm, inst.flags);
@@ -42,6 +46,15 @@ impl Expander<'_> {
             let found = this.out.push(Op::CmpXchg, word, &[address, expected, wanted], access.to_imm(), inst.flags);
             ([found, old], this.compare(IntPredicate::Ne, found, expected))
         });
+        old
+    }
+
+    /// An atomic on memory that no other lane can see.
+    fn unshared_update(&mut self, inst: &Inst, args: &[Value]) -> Value {
+        let plain = Access::new(inst.access().space, u64::from(inst.access().align())).to_imm();
+        let old = self.out.push(Op::Load, inst.ty, &args[..1], plain, inst.flags & Flags::VOLATILE);
+        let new = self.updated(inst, args, old);
+        self.out.push(Op::Store, Type::VOID, &[args[0], new], plain, inst.flags & Flags::VOLATILE);
         old
     }
 

@@ -27,6 +27,7 @@ impl Lowerer<'_> {
                     .map(|pair| if let &[low, high] = pair { self.c.pack(low, high) } else { pair[0] })
                     .collect();
             }
+            1 if let Some(dwords) = parts.chunks(32).map(|truths| self.shift_in(truths)).collect() => return dwords,
             _ => {}
         }
         let mut dwords: Parts = smallvec![self.c.undef(Type::S32); ty.dwords() as usize];
@@ -36,7 +37,7 @@ impl Lowerer<'_> {
                 let (start, width) = (lane * bits + 32 * piece, (bits - 32 * piece).min(32));
                 let field = match element[piece as usize / 2] {
                     part if self.c.is_undef(part) => continue,
-                    part if bits == 1 => self.c.select_ints(part, 1, 0),
+                    part if bits == 1 => self.c.bit_source(part).unwrap_or_else(|| self.c.select_ints(part, 1, 0)),
                     part => self.c.dword(part, piece % 2),
                 };
                 self.deposit(&mut dwords, start, width, field, start + width == ty.bits());
@@ -53,6 +54,15 @@ impl Lowerer<'_> {
             }
         }
         dwords
+    }
+
+    /// Packs truths that are the lowest bits of vector registers, by one funnel shift each.
+    fn shift_in(&mut self, truths: &[Value]) -> Option<Value> {
+        let source = |&truth| self.c.bit_source(truth).filter(|&source| self.c.is_divergent(source));
+        let sources: Parts = truths.iter().map(source).collect::<Option<_>>().filter(|_| truths.len() > 2)?;
+        let (none, one) = (self.c.int(0), self.c.int(1));
+        let packed = sources.iter().fold(none, |packed, &source| self.c.funnel_right(source, packed, one));
+        Some(self.c.lshr_by(packed, 32 - truths.len() as u32))
     }
 
     fn deposit(&mut self, dwords: &mut [Value], start: u32, width: u32, field: Value, is_last: bool) {
