@@ -39,8 +39,12 @@ fn exposed_registers(program: &Program, is_entry: bool) -> u128 {
             exposed |= read_bits(view);
         }
     }
-    let even = u128::MAX / 3;
-    exposed | (exposed & even) << 1 | (exposed & !even) >> 1
+    whole_pairs(exposed)
+}
+
+fn whole_pairs(registers: u128) -> u128 {
+    const EVEN: u128 = u128::MAX / 3;
+    registers | (registers & EVEN) << 1 | (registers & !EVEN) >> 1
 }
 
 pub fn resolve(program: &mut Program, is_entry: bool) {
@@ -99,7 +103,11 @@ impl Unsettled {
             }
         }
         let writer = if unit == Unit::Salu { &mut self.by_scalar } else { &mut self.by_vector };
-        view.inst.for_each_def(view.isa, view.facts, |run| *writer |= bits(run) & exposed);
+        // On GFX11 it is the mask that goes stale, so writing one half unsettles both.
+        let is_by_pair = view.isa.generation() == Generation::Gfx11;
+        view.inst.for_each_def(view.isa, view.facts, |run| {
+            *writer |= if is_by_pair { whole_pairs(bits(run)) } else { bits(run) } & exposed;
+        });
         (wait != Depctr::NO_WAIT).then(|| plain(op::S_WAITCNT_DEPCTR, wait.into()))
     }
 }
