@@ -1,8 +1,10 @@
 //! Loads, stores and atomics, in every address space.
 
-use amdc_isa::{Facts, Flags, Format, Generation, Inst, InstructionSet, Mod, Operand, Unit, op};
+use amdc_isa::{Facts, Flags, Format, Generation, Inst, Mod, Opcode, Operand, Unit, op};
 
+use crate::buffer::{self, Resource};
 use crate::float::{Mode, fma};
+use crate::graphics::Attribute;
 use crate::memory::{Memory, PRIVATE_APERTURE, SHARED_APERTURE, garbage};
 use crate::name::{Name, Number};
 use crate::program::Decoded;
@@ -10,6 +12,7 @@ use crate::wave::{Wave, lanes_of};
 use crate::world::{Space, World};
 use crate::{Step, unsupported};
 
+const GDS_BYTES: usize = 1 << 16;
 pub(crate) const SCRATCH_ADDRESS: u64 = 0x30_0000_0000;
 
 /// The memories that a work-group sees.
@@ -18,6 +21,10 @@ pub(crate) struct Spaces {
     pub lds: Vec<u8>,
     /// Set by every access to LDS.
     pub has_reached_lds: bool,
+    pub gds: Vec<u8>,
+    /// The triangle that a pixel shader is in, and the value of M0 that names it.
+    pub attributes: Vec<Attribute>,
+    pub primitive_mask: u32,
     /// What lies beyond them, in a seeded run.
     pub world: Option<World>,
 }
@@ -40,6 +47,12 @@ enum Kind {
     Load,
     Store,
     Atomic(Update),
+    /// Converts through a buffer's format.
+    Formatted,
+    /// A load from memory into LDS.
+    ToLds,
+    /// Adds the number of active lanes, times this, to a counter in LDS.
+    Count(i32),
     /// Moves data between lanes, through the LDS hardware.
     Permute,
     Clock,
@@ -48,17 +61,21 @@ enum Kind {
 }
 
 #[derive(Clone, Copy)]
-enum Address {
+pub(crate) enum Address {
     Global(u64),
     Lds(u32),
+    Gds(u32),
     /// A lane's bytes are interleaved with the others': each dword is `stride` after the one before.
     Interleaved {
         base: u64,
         offset: u64,
         stride: u64,
     },
-    /// Beyond a buffer's range, where hardware reads zero and writes nothing.
-    Nowhere,
+    /// In a buffer that ends after `room` bytes. Beyond them, hardware reads zero and writes nothing.
+    Bounded {
+        address: u64,
+        room: u64,
+    },
 }
 
 impl Access {
@@ -70,27 +87,22 @@ impl Access {
                 .map(|count| Number::Unsigned(32 * count.trim_start_matches('x').parse().unwrap_or(1)))
         };
         let number = name.split('_').rev().find_map(|word| Number::parse(word).or(dwords(word)));
-        let is_plain =
-            !["lds", "tr", "src2", "block", "gs", "bvh"].into_iter().any(has) && !name.starts_with("s_scratch");
+        let is_to_lds = inst.mods.has(Mod::LDS) || facts.is(Flags::TO_LDS);
+        let is_plain = !["tr", "src2", "block", "gs", "bvh", "gws", "ordered"].into_iter().any(has);
         let kind = match () {
-            () if inst.mods.has(Mod::GDS | Mod::LDS | Mod::TFE) || !is_plain => {
-                return unsupported();
-            }
+            () if !is_plain || name.starts_with("s_scratch") => return unsupported(),
+            () if is_to_lds && (has("format") || !facts.is(Flags::LOAD)) => return unsupported(),
+            () if is_to_lds => Kind::ToLds,
+            () if has("format") => Kind::Formatted,
+            () if has("append") || has("consume") => Kind::Count(if has("append") { 1 } else { -1 }),
             () if name.contains("permute") || has("swizzle") => Kind::Permute,
             () if has("memtime") || has("memrealtime") => Kind::Clock,
             () if facts.is(Flags::LOAD) => Kind::Load,
             () if facts.is(Flags::STORE) => Kind::Store,
-            () if facts.is(Flags::ATOMIC) && facts.unit() != Unit::Smem => Kind::Atomic(update(inst)?),
+            () if facts.is(Flags::ATOMIC) && facts.unit() != Unit::Smem => Kind::Atomic(update(Name::of(inst.op))?),
             () if facts.is(Flags::ATOMIC) => return unsupported(),
             () => Kind::Nothing,
         };
-        // A format's conversion is not modelled: each channel is stored as it stands. See `Spaces::execute`.
-        let channels =
-            name.rsplit_once("format_").map(|(_, channels)| channels.trim_start_matches("d16_").len() as u32);
-        if let Some(channels) = channels {
-            let half = (has("d16") && channels == 1).then_some(if has("hi") { 16 } else { 0 });
-            return Ok(Self { kind, number: Number::Unsigned(channels * if has("d16") { 16 } else { 32 }), half });
-        }
         let number = match number {
             _ if has("pk") => Number::Unsigned(32),
             None if has("x2") => Number::Float(64),
@@ -121,8 +133,21 @@ fn is_equal(number: Number, a: u64, b: u64) -> bool {
     }
 }
 
-fn update(inst: &Inst) -> Step<Update> {
-    let Name { stem, source, .. } = Name::of(inst.op);
+/// The new value that an image atomic leaves in a texel of this many bits.
+pub(crate) fn image_update(opcode: Opcode, bits: u32, old: u64, data: [u64; 2]) -> Step<u64> {
+    let name = Name::of(opcode);
+    let (stem, source) = match name.stem.trim_start_matches("atomic_") {
+        "pk_add" => ("pk_add", name.source),
+        "add_flt" => ("add", Number::Float(bits)),
+        stem @ ("smin" | "smax") => (&stem[1..], Number::Signed(bits)),
+        stem @ ("umin" | "umax") => (&stem[1..], Number::Unsigned(bits)),
+        stem @ ("fmin" | "fmax" | "fcmpswap") => (&stem[1..], Number::Float(bits)),
+        stem => (stem, Number::Unsigned(bits)),
+    };
+    Ok(update(Name { stem, source, result: source })?(source, old, data))
+}
+
+fn update(Name { stem, source, .. }: Name) -> Step<Update> {
     let stem = stem
         .trim_start_matches("atomic_")
         .trim_end_matches("_rtn")
@@ -159,7 +184,15 @@ fn update(inst: &Inst) -> Step<Update> {
 
 impl Spaces {
     pub fn new(memory: Memory, lds_bytes: usize) -> Self {
-        Self { memory, lds: vec![0; lds_bytes], has_reached_lds: false, world: None }
+        Self {
+            memory,
+            lds: vec![0; lds_bytes],
+            has_reached_lds: false,
+            gds: Vec::new(),
+            attributes: Vec::new(),
+            primitive_mask: 0,
+            world: None,
+        }
     }
 
     pub fn execute(&mut self, decoded: &Decoded, access: Access, wave: &mut Wave) -> Step {
@@ -171,11 +204,14 @@ impl Spaces {
                 return Ok(());
             }
             Kind::Permute => return permute(inst, wave),
-            _ if decoded.facts.unit() == Unit::Buffer
-                && inst.op.name().contains("format")
-                && (self.world.is_none() || wave.isa.set == InstructionSet::Gfx801 && decoded.facts.is(Flags::D16)) =>
-            {
-                return unsupported();
+            Kind::Formatted => return self.formatted(decoded, wave),
+            Kind::ToLds => return self.load_to_lds(decoded, access, wave),
+            Kind::Count(step) => {
+                let address = shared_address(inst, (wave.m0() & 0xffff) + inst.mods.imm as u32, wave);
+                let old = self.load(address, 4)? as u32;
+                self.store(address, 4, old.wrapping_add_signed(step * wave.exec().count_ones() as i32).into())?;
+                lanes_of(wave.exec()).for_each(|lane| wave.vector_mut(inst.defs[0])[lane] = old);
+                return Ok(());
             }
             _ if decoded.facts.unit() == Unit::Smem => return self.scalar(decoded, access, wave),
             _ => {}
@@ -202,14 +238,46 @@ impl Spaces {
                     let address = if unit == Unit::Flat {
                         flat_address(decoded, wave, lane)?
                     } else {
-                        buffer_address(decoded, wave, lane, self.world.is_some())
+                        buffer::address(decoded, wave, lane, self.world.is_some())
                     };
                     (address, if has_second { inst.srcs[1].offset(dwords) } else { Operand::NONE })
                 }
             };
             self.lane(access, address, inst.defs[0], [inst.srcs[1], second], wave, lane).map_err(in_lane)?;
+            if inst.mods.has(Mod::TFE) {
+                wave.vector_mut(inst.defs[0].offset(dwords))[lane] = 0;
+            }
         }
         Ok(())
+    }
+
+    /// Each lane's data goes to its own place after the address in M0.
+    fn load_to_lds(&mut self, decoded: &Decoded, access: Access, wave: &Wave) -> Step {
+        let size = access.number.bits() as usize / 8;
+        for lane in lanes_of(wave.exec()) {
+            let source = match decoded.facts.unit() {
+                Unit::Flat => flat_address(decoded, wave, lane)?,
+                _ => buffer::address(decoded, wave, lane, self.world.is_some()),
+            };
+            let value = self.load(source, size)?;
+            let value = if size < 4 { access.number.integer(value as u64) as u128 } else { value };
+            let place = (size.max(4).next_power_of_two() * lane) as u32;
+            let address = (wave.m0() & 0x3_ffff).wrapping_add_signed(decoded.inst.mods.imm).wrapping_add(place);
+            self.store(Address::Lds(address), size.max(4), value)?;
+        }
+        // It is waited for as a load from memory.
+        self.has_reached_lds = false;
+        Ok(())
+    }
+
+    pub fn load(&mut self, address: Address, size: usize) -> Step<u128> {
+        let mut bytes = [0; 16];
+        self.transfer(address, &mut bytes[..size], false)?;
+        Ok(u128::from_le_bytes(bytes))
+    }
+
+    pub fn store(&mut self, address: Address, size: usize, value: u128) -> Step {
+        self.transfer(address, &mut value.to_le_bytes()[..size], true)
     }
 
     fn lane(
@@ -223,11 +291,7 @@ impl Spaces {
     ) -> Step {
         let (number, size) = (access.number, access.number.bits() as usize / 8);
         let dwords = size.div_ceil(4) as u8;
-        let mut bytes = [0; 16];
-        if !matches!(access.kind, Kind::Store) {
-            self.transfer(address, &mut bytes[..size], false)?;
-        }
-        let old = u128::from_le_bytes(bytes);
+        let old = if matches!(access.kind, Kind::Store) { 0 } else { self.load(address, size)? };
         if !matches!(access.kind, Kind::Load) {
             let new = match access.kind {
                 Kind::Atomic(update) => {
@@ -237,7 +301,7 @@ impl Spaces {
                     .map(|index| u128::from(wave.vector(data[0].offset(index))[lane]) << (32 * index))
                     .sum::<u128>(),
             };
-            self.transfer(address, &mut (new >> access.half.unwrap_or(0)).to_le_bytes()[..size], true)?;
+            self.store(address, size, new >> access.half.unwrap_or(0))?;
         }
         if destination.is_some() {
             let value = if size < 4 { number.integer(old as u64) as u128 } else { old };
@@ -259,6 +323,7 @@ impl Spaces {
                 Address::Lds(address) if address as usize + bytes.len() > self.lds.len() => {
                     return world.transfer(Space::Lds, address.into(), bytes, is_write);
                 }
+                Address::Gds(address) => return world.transfer(Space::Gds, address.into(), bytes, is_write),
                 _ => {}
             }
         }
@@ -278,7 +343,20 @@ impl Spaces {
                 let next = Address::Interleaved { base, offset: offset + first.len() as u64, stride };
                 return if rest.is_empty() { Ok(()) } else { self.transfer(next, rest, is_write) };
             }
-            Address::Nowhere => return Ok(()),
+            Address::Gds(address) => {
+                self.gds.resize(GDS_BYTES, 0);
+                let place = self.gds.get_mut(address as usize..).and_then(|rest| rest.get_mut(..bytes.len()));
+                place.ok_or_else(|| format!("the offset {address} is outside GDS"))?
+            }
+            // Each dword is checked by itself.
+            Address::Bounded { address, room } => {
+                let count = if room >= bytes.len() as u64 { bytes.len() } else { room as usize & !3 };
+                return if count == 0 {
+                    Ok(())
+                } else {
+                    self.transfer(Address::Global(address), &mut bytes[..count], is_write)
+                };
+            }
         };
         if is_write {
             place.copy_from_slice(bytes)
@@ -339,10 +417,19 @@ fn lds_address(decoded: &Decoded, wave: &Wave, lane: usize, offset: u32) -> Step
     let register = decoded.inst.srcs[0];
     let base = if register.is_some() { wave.vector(register)[lane] } else { (wave.m0() & 0xffff) + 4 * lane as u32 };
     let address = base.wrapping_add(offset);
-    if wave.isa.generation() <= Generation::Gfx8 && wave.m0() != u32::MAX && address >= wave.m0() & 0x1_ffff {
+    if wave.isa.generation() <= Generation::Gfx8
+        && !decoded.inst.mods.has(Mod::GDS)
+        && wave.m0() != u32::MAX
+        && address >= wave.m0() & 0x1_ffff
+    {
         return Err(format!("the LDS address {address} is not below the limit in m0"));
     }
-    Ok(Address::Lds(address))
+    Ok(shared_address(&decoded.inst, address, wave))
+}
+
+/// The upper half of M0 says where the wave's part of GDS starts.
+fn shared_address(inst: &Inst, address: u32, wave: &Wave) -> Address {
+    if inst.mods.has(Mod::GDS) { Address::Gds(address.wrapping_add(wave.m0() >> 16)) } else { Address::Lds(address) }
 }
 
 fn private_address(wave: &Wave, lane: usize, offset: u32) -> Address {
@@ -385,59 +472,6 @@ fn flat_address(decoded: &Decoded, wave: &Wave, lane: usize) -> Step<Address> {
             (_, address) => Address::Global(address),
         },
     })
-}
-
-/// The fields of a buffer's descriptor that addressing needs.
-#[derive(Clone, Copy)]
-struct Resource {
-    base: u64,
-    stride: u64,
-    records: u64,
-    adds_lane: bool,
-    /// How many indices are interleaved, if it is swizzled.
-    interleaving: Option<u64>,
-}
-
-impl Resource {
-    fn read(wave: &Wave, register: Operand) -> Self {
-        let (low, high) = (wave.pair(register), wave.pair(register.offset(2)));
-        let is_swizzled = low >> if wave.isa.generation() >= Generation::Gfx11 { 62 } else { 63 } != 0;
-        Self {
-            base: low & ((1 << 48) - 1),
-            stride: low >> 48 & 0x3fff,
-            records: high & u64::from(u32::MAX),
-            adds_lane: high >> 55 & 1 != 0,
-            interleaving: is_swizzled.then_some(8 << (high >> 53 & 3)),
-        }
-    }
-}
-
-fn buffer_address(decoded: &Decoded, wave: &Wave, lane: usize, is_seeded: bool) -> Address {
-    let (inst, mods) = (&decoded.inst, &decoded.inst.mods);
-    let resource = Resource::read(wave, inst.srcs[2]);
-    let base = resource.base + decoded.uniform(wave, 3);
-    if mods.has(Mod::ADDR64) {
-        return Address::Global(base.wrapping_add(wave.lane(inst.srcs[0], 2, lane)).wrapping_add(mods.imm as u64));
-    }
-    let vgpr =
-        |flag: Mod, place: bool| if mods.has(flag) { wave.vector(inst.srcs[0].offset(place.into()))[lane] } else { 0 };
-    let index = u64::from(vgpr(Mod::IDXEN, false)) + if resource.adds_lane { lane as u64 } else { 0 };
-    let offset = u64::from(vgpr(Mod::OFFEN, mods.has(Mod::IDXEN)).wrapping_add(mods.imm as u32));
-    match resource.interleaving {
-        // A made-up descriptor has no range, so that it does not matter how a compiler splits an offset.
-        _ if is_seeded && resource.base >> 32 != SCRATCH_ADDRESS >> 32 => {
-            let stride = if mods.has(Mod::IDXEN) { resource.stride } else { 0 };
-            let index = u64::from(vgpr(Mod::IDXEN, false));
-            Address::Global(resource.base + index * stride + u64::from((offset + base - resource.base) as u32))
-        }
-        Some(count) => Address::Interleaved {
-            base: base + index / count * resource.stride * count + 4 * (index % count),
-            offset,
-            stride: 4 * count,
-        },
-        None if resource.records <= if resource.stride == 0 { offset } else { index } => Address::Nowhere,
-        None => Address::Global(base + index * resource.stride + offset),
-    }
 }
 
 fn permute(inst: &Inst, wave: &mut Wave) -> Step {

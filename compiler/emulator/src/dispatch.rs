@@ -14,7 +14,7 @@ use crate::wave::Wave;
 use crate::{Argument, Error, Launch, Options, Outcome};
 
 /// The distance between the scratch memories of a work-group's waves.
-const SCRATCH_STRIDE: u64 = 1 << 26;
+pub(crate) const SCRATCH_STRIDE: u64 = 1 << 26;
 /// The bytes of stack that a lane gets beyond its fixed size, when the kernel's is dynamic.
 const DYNAMIC_STACK_BYTES: u32 = 16 << 10;
 const MAX_PRIVATE_BYTES: u32 = 256 << 10;
@@ -71,8 +71,7 @@ impl<'a, 'o> Dispatch<'a, 'o> {
             }
         }
         let entry = IMAGE_ADDRESS.wrapping_add(kernel.descriptor_address).wrapping_add_signed(descriptor.entry_offset);
-        let machine =
-            Machine { options, program, spaces: Spaces::new(memory, lds as usize), instructions: 0, exits: Vec::new() };
+        let machine = Machine::new(options, program, Spaces::new(memory, lds as usize));
         Ok(Self { launch, machine, processor, isa, descriptor, entry, private_bytes, waves_started: 0 })
     }
 
@@ -96,11 +95,12 @@ impl<'a, 'o> Dispatch<'a, 'o> {
         let size: [u32; 3] =
             std::array::from_fn(|axis| local_size[axis].min(global_size[axis] - group[axis] * local_size[axis]));
         let count = size.iter().product::<u32>().div_ceil(self.isa.wave.lanes());
-        let mut waves: Vec<_> = (0..count).map(|index| self.start_wave(group, size, index, count)).collect();
+        let group = Workgroup { processor: self.processor, id: group, size, waves: count };
+        let mut waves: Vec<_> = (0..count).map(|index| self.start_wave(&group, index)).collect();
         self.machine.run(&mut waves)
     }
 
-    fn start_wave(&mut self, group: [u32; 3], size: [u32; 3], index: u32, count: u32) -> Wave {
+    fn start_wave(&mut self, group: &Workgroup, index: u32) -> Wave {
         let descriptor = &self.descriptor;
         let is_gfx12 = self.isa.generation() >= Generation::Gfx12;
         let mode = descriptor.float_round_mode_32
@@ -117,37 +117,19 @@ impl<'a, 'o> Dispatch<'a, 'o> {
 
         let scratch_offset = u64::from(index) * SCRATCH_STRIDE;
         for (register, value) in
-            (0..).zip(self.initial_sgprs(group, index, count)).filter_map(|(index, value)| Some((index, value?)))
+            (0..).zip(self.initial_sgprs(group, index)).filter_map(|(index, value)| Some((index, value?)))
         {
             wave.set_scalar(Operand::sgpr(register), 1, value.into());
         }
         if self.processor.has_architected_flat_scratch() && self.descriptor.enable_private_segment {
             wave.set_scalar(Operand::FLAT_SCRATCH, 2, SCRATCH_ADDRESS + scratch_offset);
         }
-        if self.processor.has_architected_sgprs() {
-            let z = if self.descriptor.workgroup_id_z { group[2] << 16 } else { 0 };
-            for (ttmp, value) in [(9, group[0]), (7, group[1] & 0xffff | z), (8, index << 25)] {
-                wave.set_scalar(Operand::ttmp(ttmp), 1, value.into());
-            }
-        }
-
-        let first = index * self.isa.wave.lanes();
-        let active = (size.iter().product::<u32>() - first).min(self.isa.wave.lanes());
-        wave.set_scalar(Operand::EXEC, 2, u64::MAX >> (64 - active));
-        for (lane, item) in (first..first + active).enumerate() {
-            let ids = [item % size[0], item / size[0] % size[1], item / size[0] / size[1]];
-            let ids = (0..).zip(ids).take(self.descriptor.workitem_id as usize + 1);
-            if self.processor.has_packed_workitem_ids() {
-                wave.vector_mut(Operand::vgpr(0))[lane] = ids.map(|(axis, id)| id << (10 * axis)).sum();
-            } else {
-                ids.for_each(|(axis, id)| wave.vector_mut(Operand::vgpr(axis))[lane] = id);
-            }
-        }
+        group.place(&mut wave, index, self.descriptor.workitem_id as usize + 1, self.descriptor.workgroup_id_z);
         wave
     }
 
     /// The user SGPRs, then the system SGPRs; `None` where nothing is loaded.
-    fn initial_sgprs(&mut self, group: [u32; 3], index: u32, count: u32) -> Vec<Option<u32>> {
+    fn initial_sgprs(&mut self, group: &Workgroup, index: u32) -> Vec<Option<u32>> {
         let descriptor = &self.descriptor;
         let pair = |value: u64| [value as u32, (value >> 32) as u32];
         let ([low, high], resource) = (pair(SCRATCH_ADDRESS), scratch_resource(self.isa));
@@ -180,17 +162,56 @@ impl<'a, 'o> Dispatch<'a, 'o> {
             user.into_iter().filter(|input| input.0).flat_map(|input| input.1).copied().map(Some).collect();
         sgprs.resize(descriptor.user_sgpr_count as usize, None);
 
-        let has_ids = !self.processor.has_architected_sgprs();
-        let has_offset = descriptor.enable_private_segment && !self.processor.has_architected_flat_scratch();
-        let system = [
-            (descriptor.workgroup_id_x && has_ids, group[0]),
-            (descriptor.workgroup_id_y && has_ids, group[1]),
-            (descriptor.workgroup_id_z && has_ids, group[2]),
-            (descriptor.workgroup_info, u32::from(index == 0) << 31 | index << 20 | count),
-            (has_offset, index * SCRATCH_STRIDE as u32),
-        ];
-        sgprs.extend(system.into_iter().filter(|input| input.0).map(|input| Some(input.1)));
+        let KernelDescriptor { workgroup_id_x: x, workgroup_id_y: y, workgroup_id_z: z, .. } = *descriptor;
+        let wanted = [x, y, z, descriptor.workgroup_info, descriptor.enable_private_segment];
+        sgprs.extend(group.system_sgprs(index, wanted).map(Some));
         sgprs
+    }
+}
+
+/// What hardware tells a wave about its place in a launch.
+pub(crate) struct Workgroup {
+    pub processor: &'static Processor,
+    pub id: [u32; 3],
+    pub size: [u32; 3],
+    pub waves: u32,
+}
+
+impl Workgroup {
+    /// Those that are wanted of: the three ids, the wave's place in the group, and its scratch memory's offset.
+    pub fn system_sgprs(&self, index: u32, wanted: [bool; 5]) -> impl Iterator<Item = u32> {
+        let has_ids = !self.processor.has_architected_sgprs();
+        let place = if self.processor.generation() >= Generation::Gfx10 { index << 20 } else { 0 } | index << 6;
+        let values = [
+            has_ids.then_some(self.id[0]),
+            has_ids.then_some(self.id[1]),
+            has_ids.then_some(self.id[2]),
+            Some(u32::from(index == 0) << 31 | place | self.waves),
+            (!self.processor.has_architected_flat_scratch()).then_some(index * SCRATCH_STRIDE as u32),
+        ];
+        values.into_iter().zip(wanted).filter_map(|(value, is_wanted)| value.filter(|_| is_wanted))
+    }
+
+    /// Sets a wave's lanes, their ids along the first `axes`, and the trap registers that hold ids.
+    pub fn place(&self, wave: &mut Wave, index: u32, axes: usize, wants_z: bool) {
+        let (Self { id, size, .. }, lanes) = (self, wave.lanes() as u32);
+        if self.processor.has_architected_sgprs() {
+            let z = if wants_z { id[2] << 16 } else { 0 };
+            for (ttmp, value) in [(9, id[0]), (7, id[1] & 0xffff | z), (8, index << 25)] {
+                wave.set_scalar(Operand::ttmp(ttmp), 1, value.into());
+            }
+        }
+        let first = index * lanes;
+        let active = (size.iter().product::<u32>() - first).min(lanes);
+        wave.set_scalar(Operand::EXEC, 2, u64::MAX >> (64 - active));
+        for (lane, item) in (first..first + active).enumerate() {
+            let ids = (0..).zip([item % size[0], item / size[0] % size[1], item / size[0] / size[1]]).take(axes);
+            if self.processor.has_packed_workitem_ids() {
+                wave.vector_mut(Operand::vgpr(0))[lane] = ids.map(|(axis, id)| id << (10 * axis)).sum();
+            } else {
+                ids.for_each(|(axis, id)| wave.vector_mut(Operand::vgpr(axis))[lane] = id);
+            }
+        }
     }
 }
 

@@ -5,9 +5,10 @@
 //! waited for is a [`Fault`]. Timing and hazards are not modelled; `amdc-verify` checks those.
 
 mod access;
+mod buffer;
 mod dispatch;
 mod float;
-mod graphics;
+pub mod graphics;
 mod launch;
 mod machine;
 mod memory;
@@ -15,6 +16,7 @@ mod name;
 mod program;
 mod scalar;
 pub mod seeded;
+pub mod shader;
 mod vector;
 mod waits;
 mod wave;

@@ -22,7 +22,11 @@ pub(crate) struct Machine<'o> {
     pub exits: Vec<u64>,
 }
 
-impl Machine<'_> {
+impl<'o> Machine<'o> {
+    pub fn new(options: Options<'o>, program: Program, spaces: Spaces) -> Self {
+        Self { options, program, spaces, instructions: 0, exits: Vec::new() }
+    }
+
     pub fn run(&mut self, waves: &mut [Wave]) -> Result<(), Error> {
         while let Some(reached) = waves.iter().filter(|wave| wave.state != State::Ended).map(|wave| wave.barriers).min()
         {

@@ -28,10 +28,12 @@ struct Region {
 
 /// Regions, in order of address.
 #[derive(Default)]
-pub(crate) struct Memory(Vec<Region>);
+pub struct Memory(Vec<Region>);
 
 impl Memory {
+    /// Adds a region, or replaces the one that starts there. Faults call it by its name.
     pub fn map(&mut self, start: u64, bytes: Vec<u8>, name: String, is_writable: bool) {
+        self.0.retain(|region| region.start != start);
         self.0
             .insert(self.0.partition_point(|region| region.start < start), Region { start, bytes, name, is_writable });
     }
@@ -42,14 +44,14 @@ impl Memory {
         Some(&mut self.0[index])
     }
 
-    /// All that is mapped from an address on.
+    /// The bytes from an address to the end of its region.
     pub fn rest(&mut self, address: u64) -> &[u8] {
         self.region(address)
             .and_then(|region| region.bytes.get((address - region.start) as usize..))
             .unwrap_or_default()
     }
 
-    pub fn bytes(&mut self, address: u64, count: usize, is_write: bool) -> Step<&mut [u8]> {
+    pub(crate) fn bytes(&mut self, address: u64, count: usize, is_write: bool) -> Step<&mut [u8]> {
         if self.rest(address).len() < count {
             return Err(self.describe_miss(address, count));
         }

@@ -12,10 +12,11 @@ use amdc_target::Target;
 use crate::access::{SCRATCH_ADDRESS, Spaces};
 use crate::dispatch::{Dispatch, scratch_resource};
 use crate::float::Mode;
+use crate::graphics::ExportTarget;
 use crate::machine::Machine;
 use crate::memory::Memory;
 use crate::program::{IMAGE_ADDRESS, Program, RegisterLimits};
-use crate::wave::Wave;
+use crate::wave::{Wave, lanes_of};
 use crate::world::World;
 pub use crate::world::{Output, Seed, Space};
 use crate::{Error, Launch, Options};
@@ -109,13 +110,24 @@ pub fn call(file: &ElfFile, call: Call<'_>, seed: Seed, options: Options<'_>) ->
     let spaces = Spaces { world: Some(world), ..Spaces::new(memory, 0) };
     // A shader with results runs on into the code that a driver puts after it.
     let exit = if call.is_callable { RETURN_ADDRESS } else { IMAGE_ADDRESS + start + size };
-    let mut machine = Machine { options, program, spaces, instructions: 0, exits: vec![exit] };
+    let mut machine = Machine { exits: vec![exit], ..Machine::new(options, program, spaces) };
     machine.run(std::slice::from_mut(&mut wave))?;
+    let mut effects = effects(file, &mut machine);
+    for export in wave.exports.iter().filter(|export| export.target != ExportTarget::Null) {
+        for (channel, values) in (0..).zip(&export.channels).filter_map(|(index, values)| Some((index, (*values)?))) {
+            let lanes = lanes_of(export.lanes);
+            effects.outputs.extend(lanes.map(|lane| (Output::Export(export.target, channel, lane), values[lane])));
+        }
+    }
+    // From GFX11 a compiler may release its VGPRs early, with a message of its own.
+    let messages = wave.messages.iter().filter(|message| message.code != 3 || isa.generation() < Generation::Gfx11);
+    let messages = messages.map(|message| u32::from(message.code) ^ message.m0.rotate_left(16));
+    effects.outputs.extend(messages.enumerate().map(|(index, message)| (Output::Message(index), message)));
     Ok(Effects {
         sgprs: (0..isa.addressable_sgprs()).map(|index| wave.scalar(Operand::sgpr(index))).collect(),
         vgprs: (0..256).map(|index| *wave.vector(Operand::vgpr(index))).collect(),
         exec: if wave.pc == exit { wave.exec() } else { 0 },
-        ..effects(file, &mut machine)
+        ..effects
     })
 }
 

@@ -3,6 +3,7 @@
 use amdc_isa::{Inst, Isa, Operand, Type};
 
 use crate::float::Mode;
+use crate::graphics::{Export, Message};
 use crate::memory::{PRIVATE_APERTURE, SHARED_APERTURE, garbage};
 use crate::waits::Waits;
 
@@ -22,6 +23,8 @@ pub(crate) struct Wave {
     pub waits: Waits,
     /// How many barriers it has signalled.
     pub barriers: u64,
+    pub exports: Vec<Export>,
+    pub messages: Vec<Message>,
     /// By `Operand` number; the places of the vector registers are unused.
     scalars: Vec<u32>,
     /// The VGPRs, then the AGPRs.
@@ -58,6 +61,8 @@ impl Wave {
             is_indexing: false,
             waits: Waits::new(),
             barriers: 0,
+            exports: Vec::new(),
+            messages: Vec::new(),
             scalars: (0..usize::from(Operand::TMA.0) + 2).map(garbage).collect(),
             vectors: (0..count)
                 .map(|register| std::array::from_fn(|lane| garbage(1024 + 64 * register + lane)))
@@ -71,6 +76,15 @@ impl Wave {
 
     pub fn scalar(&self, register: Operand) -> u32 {
         if register == Operand::NULL || register.is_none() { 0 } else { self.scalars[usize::from(register.0)] }
+    }
+
+    /// A descriptor's dwords.
+    pub fn scalars<const DWORDS: usize>(&self, first: Operand) -> [u32; DWORDS] {
+        std::array::from_fn(|index| self.scalar(first.offset(index as u16)))
+    }
+
+    pub fn has_vector(&self, register: Operand) -> bool {
+        usize::from(register.0 - Operand::vgpr(0).0) < self.vectors.len()
     }
 
     pub fn pair(&self, register: Operand) -> u64 {

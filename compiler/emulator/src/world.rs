@@ -6,6 +6,7 @@ use std::rc::Rc;
 use rustc_hash::FxHashMap;
 
 use crate::Step;
+use crate::graphics::{Dimension, ExportTarget};
 
 /// Gives the dword that a place starts with. Its argument is a hash of the place.
 pub type Seed = Rc<dyn Fn(u64) -> u32>;
@@ -17,6 +18,7 @@ const ADDRESS_MASK: u64 = (1 << 48) - 1;
 pub enum Space {
     Global,
     Lds,
+    Gds,
 }
 
 /// Where a dword of a run's results went.
@@ -27,7 +29,9 @@ pub enum Output {
     /// A variable of the module, and the offset in it.
     Variable(String, usize),
     /// The target, the channel and the lane.
-    Export(u8, u8, usize),
+    Export(ExportTarget, u8, usize),
+    /// How many messages came before it.
+    Message(usize),
     /// A hash of the resource and the coordinates, and the channel.
     Texel(u64, u8),
 }
@@ -35,6 +39,8 @@ pub enum Output {
 pub(crate) struct World {
     seed: Seed,
     written: FxHashMap<(Space, u64), u32>,
+    /// What every image is taken to be before GFX10, where only its descriptor says.
+    pub dimension: Dimension,
     pub outputs: BTreeMap<Output, u32>,
     pub stored_bytes: BTreeSet<u8>,
 }
@@ -50,7 +56,13 @@ pub(crate) fn hash(values: impl IntoIterator<Item = u64>) -> u64 {
 
 impl World {
     pub fn new(seed: Seed) -> Self {
-        Self { seed, written: FxHashMap::default(), outputs: BTreeMap::new(), stored_bytes: BTreeSet::new() }
+        Self {
+            seed,
+            dimension: Dimension::Line,
+            written: FxHashMap::default(),
+            outputs: BTreeMap::new(),
+            stored_bytes: BTreeSet::new(),
+        }
     }
 
     pub fn initial(&self, place: impl IntoIterator<Item = u64>) -> u32 {

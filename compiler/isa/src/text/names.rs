@@ -198,7 +198,7 @@ pub(super) fn number_formats(isa: Isa) -> [&'static str; 8] {
 }
 
 /// From GFX10 a buffer format is an index, from 1, into the pairs of data and number formats that exist.
-pub(super) fn unified_formats(isa: Isa) -> impl Iterator<Item = (u8, u8)> {
+pub fn unified_formats(isa: Isa) -> impl Iterator<Item = (u8, u8)> {
     // For each data format, a mask of its number formats.
     let masks: [u8; 15] = match isa.generation() {
         Generation::Gfx10 => [0, 0x3f, 0xbf, 0x3f, 0xb0, 0xbf, 0xbf, 0xbf, 0x3f, 0x3f, 0x3f, 0xb0, 0xbf, 0xb0, 0xb0],
