@@ -2,13 +2,14 @@
 
 #[cfg(feature = "compiler")]
 mod local;
+mod manual;
 
 use std::ffi::OsString;
 use std::path::Path;
 use std::process::ExitCode;
 
 use amdc_client::cli::{self, LinkedCompiler};
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -33,6 +34,8 @@ enum Command {
     #[cfg(feature = "compiler")]
     #[command(flatten)]
     Local(local::Command),
+    #[command(flatten)]
+    Manual(manual::Command),
 }
 
 fn main() -> ExitCode {
@@ -47,5 +50,6 @@ fn main() -> ExitCode {
         Command::Client(command) => command.run(COMPILER),
         #[cfg(feature = "compiler")]
         Command::Local(command) => command.run(),
+        Command::Manual(command) => command.run(Arguments::command()),
     })
 }

@@ -2,7 +2,7 @@
 
 mod common;
 
-use std::io::{BufRead, BufReader};
+use std::io::{BufRead, BufReader, Write};
 use std::process::Stdio;
 
 use common::*;
@@ -57,6 +57,11 @@ fn the_summary_tells_duplicate_work_from_reused() {
     let printed = text(&sandbox.attempt("build").stderr);
     let row = printed.lines().find(|line| line.starts_with("emit")).unwrap();
     assert_eq!(row.split_whitespace().collect::<Vec<_>>(), ["emit", "1", "1", "2"], "{printed}");
+
+    sandbox.write("n.ll", scaled("k", 6));
+    sandbox.write("o.ll", kernel("k", "", "%six = add i32 2, 4\n%y = mul i32 %x, %six"));
+    sandbox.write("p.ll", scaled("k", 7));
+    assert_eq!(sandbox.json("compile n.ll o.ll p.ll --target gfx900,gfx1030")["equal_after_simplify"], 1);
 }
 
 #[test]
@@ -66,6 +71,9 @@ fn a_bad_manifest_says_why_and_builds_nothing() {
     sandbox.write("k.bc", "");
     let cases = [
         ("source = ['k.ll']", "unknown field `source`, expected one of `sources`"),
+        ("sources = ['k.ll']\nbudget = { VGPR = 1 }", "did you mean `vgprs`?"),
+        ("sources = ['k.ll']\n[[group]]\nsources = ['k.ll']\ntargets = ['rdna2']", "would write the same output file"),
+        ("sources = ['k.ll']\ndefines = { FOG = [0, 1] }", "`defines` are for GLSL and HLSL"),
         ("sources = ['*.spv']", "`*.spv` matches no file"),
         ("sources = ['../k.ll']", "without `..`"),
         ("sources = ['k.*']", "would write the same output file"),
@@ -208,4 +216,50 @@ fn a_python_client_from_the_proto_gets_the_same_bytes() {
     succeed(sandbox.tool(python(), "").args(arguments).env("PYTHONPATH", "."));
     succeed(sandbox.command("compile --target gfx1030 --no-cache -o ours.hsaco").arg(example("saxpy.ll")));
     assert_eq!(sandbox.read("saxpy-gfx1030.hsaco"), sandbox.read("ours.hsaco"));
+}
+
+#[test]
+fn the_bazel_worker_answers_each_request_by_its_id() {
+    let sandbox = Sandbox::new();
+    sandbox.write("box/k.ll", scaled("k", 3));
+    sandbox.write("box/bad.ll", "broken");
+    let field = |tag: u8, bytes: &[u8]| [&[tag << 3 | 2, bytes.len() as u8], bytes].concat();
+    let request = |id: u8, file: &str| {
+        let arguments = [file, "--target", "gfx1030"].map(|word| field(1, word.as_bytes())).concat();
+        field(0, &[arguments, vec![3 << 3, id], field(6, b"box")].concat())[1..].to_vec()
+    };
+    let mut worker = sandbox
+        .command("bazel-worker --persistent_worker")
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .spawn()
+        .unwrap();
+    worker.stdin.take().unwrap().write_all(&[request(7, "k.ll"), request(9, "bad.ll")].concat()).unwrap();
+    let answers = worker.wait_with_output().unwrap().stdout;
+    let success = [2, 3 << 3, 7];
+    let failure = answers.strip_prefix(&success).or(answers.strip_suffix(&success)).unwrap();
+    assert!(
+        failure.ends_with(&[3 << 3, 9])
+            && text(failure).contains("\x08\x01\x12")
+            && text(failure).contains("bad.ll:1:1")
+    );
+    assert_eq!(sandbox.run_over_lanes("box/gfx1030/k.hsaco", "k")[2], 6);
+
+    sandbox.write("flags", "box/k.ll\n--target\ngfx1100\n");
+    sandbox.amdc("bazel-worker @flags");
+    assert!(sandbox.path("gfx1100/k.hsaco").exists());
+}
+
+#[test]
+#[ignore = "needs script"]
+fn a_terminal_shows_progress_and_the_time_left() {
+    let sandbox = Sandbox::new();
+    sandbox.write("k.ll", scaled("k", 3));
+    let slowly = format!("(sleep 1; cat k.ll) | '{AMDC}' compile /dev/stdin k.ll --target gfx1030");
+    let shown =
+        succeed(sandbox.tool("script", "--quiet --return /dev/null --command").arg(slowly).env("TERM", "xterm"));
+    assert!(
+        shown.contains("1/2 files, ") && shown.contains(" left") && shown.contains("2 outputs from 2 files"),
+        "{shown}"
+    );
 }

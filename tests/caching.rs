@@ -162,3 +162,98 @@ fn lost_payloads_are_computed_again() {
     build(&sandbox, &source, "gfx1030,gfx1031,gfx1100");
     assert!(sandbox.json("daemon status")["cache"]["faults"].as_u64().unwrap() > 0);
 }
+
+#[test]
+fn random_edits_targets_and_options_always_give_the_uncached_bytes() {
+    let rounds = std::env::var("AMDC_TEST_ROUNDS").map_or(40, |rounds| rounds.parse().unwrap());
+    let (sandbox, mut random) = (Sandbox::new(), fastrand::Rng::with_seed(1));
+    // Each knob is something that a function's code depends on, from inside it or outside.
+    let mut knobs = [0; 12];
+    for round in 0..rounds {
+        knobs[random.usize(..knobs.len())] = random.usize(..3);
+        let [term, inlining, entry, lds, group, flags, denormals, factor, order, version, remark, alignment] = knobs;
+        let globals = format!(
+            "@table = internal addrspace(4) constant [2 x i32] [i32 1, i32 {entry}]
+            @first = addrspace(3) global [{} x i32] poison, align 16\n@second = addrspace(3) global i32 poison
+            !llvm.module.flags = !{{!0}}\n!0 = !{{i32 1, !\"amdhsa_code_object_version\", i32 {}00}}\n; {remark}\n",
+            4 << lds,
+            4 + version
+        );
+        let callee = format!(
+            "define internal i32 @f(i32 %a) {} {{\n%b = mul i32 %a, 10{term}\nret i32 %b\n}}\n",
+            ["", "noinline", "alwaysinline"][inlining]
+        );
+        let caller = "%e = load i32, ptr addrspace(4) getelementptr (i32, ptr addrspace(4) @table, i64 1)
+            store volatile i32 %e, ptr addrspace(3) @first\nstore volatile i32 %x, ptr addrspace(3) @second
+            %y = call i32 @f(i32 %x)";
+        let divider = format!(
+            "%f = load float, ptr addrspace(1) %buffer, align {}\n%g = uitofp i32 %x to float
+            %q = fdiv {} float %g, %f\n%y = bitcast float %q to i32",
+            1 << alignment,
+            ["", "arcp", "fast"][flags]
+        );
+        let mode = ["ieee,ieee", "preserve-sign,preserve-sign", "preserve-sign,ieee"][denormals];
+        let mut kernels = [
+            kernel("k", &format!("\"amdgpu-flat-work-group-size\"=\"1,{}\"", 64 << (2 * group)), caller),
+            kernel("d", &format!("\"denormal-fp-math-f32\"=\"{mode}\""), &divider),
+            kernel("m", "", &format!("%y = udiv i32 %x, {}", 5 + factor)),
+        ];
+        kernels.rotate_left(order);
+        sandbox.write("m.ll", globals + &callee + &kernels.concat());
+
+        let all = [
+            "gfx803",
+            "gfx900",
+            "gfx90a:xnack-",
+            "gfx90a:xnack+",
+            "gfx942",
+            "gfx1010",
+            "rdna2",
+            "gfx1100",
+            "gfx1151",
+            "gfx1200",
+            "gfx11-generic",
+        ];
+        let options =
+            ["", "", "--wave 64", "--entry k", "--emit obj", "--emit asm", "--emit bundle", "--emit regalloc"];
+        let (count, option) = (random.usize(1..4), random.choice(options).unwrap());
+        build(
+            &sandbox,
+            &text(&sandbox.read("m.ll")),
+            &format!("{} {option}", random.choose_multiple(all, count).join(",")),
+        );
+        if round % 16 == 15 {
+            sandbox.amdc("daemon stop");
+        }
+    }
+}
+
+#[test]
+fn check_cache_finds_a_forged_entry_and_keeps_the_input() {
+    let sandbox = Sandbox::new();
+    build(&sandbox, &kernel("k", "", "%y = xor i32 %x, 305419896"), "gfx1030 --check-cache");
+    sandbox.amdc("cache export cache.bin");
+    let (archive, mut start) = (&mut sandbox.read("cache.bin"), b"amdc cache 1\n".len());
+    while start < archive.len() {
+        let (head, rest) = archive[start..].split_at_mut(40);
+        let (value, rest) = rest.split_at_mut(usize::from_le_bytes(head[32..].try_into().unwrap()));
+        if let Some(constant) = value.windows(4).position(|four| four == 305_419_896u32.to_le_bytes()) {
+            value[constant] ^= 1;
+        }
+        rest[..32].copy_from_slice(blake3::keyed_hash(head[..32].try_into().unwrap(), value).as_bytes());
+        start += 40 + value.len() + 32;
+    }
+    sandbox.write("cache.bin", archive);
+    sandbox.amdc("cache clear");
+    sandbox.amdc("cache import cache.bin");
+
+    let output = sandbox.attempt("compile m.ll --target gfx1030 --check-cache -o checked");
+    assert!(
+        output.status.code() == Some(3) && text(&output.stderr).contains("other bytes"),
+        "{}",
+        text(&output.stderr)
+    );
+    assert!(!sandbox.path("checked").exists());
+    assert_eq!(sandbox.read("cache/daemon/crashes/0/source"), sandbox.read("m.ll"));
+    assert!(text(&sandbox.read("cache/daemon/crashes/0/request.txt")).contains("targets gfx1030"));
+}

@@ -4,7 +4,7 @@ mod common;
 
 use std::os::unix::fs::PermissionsExt;
 use std::process::Stdio;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use amdc_client::{Client, DiagnosticKind, Error, Home, Job};
 use common::*;
@@ -13,14 +13,6 @@ fn build(sandbox: &Sandbox, flags: &str) -> std::process::Command {
     let mut command = sandbox.command(&format!("compile --target gfx1030,gfx1100 {flags}"));
     command.args(examples());
     command
-}
-
-fn wait_until(what: &str, holds: impl Fn() -> bool) {
-    let deadline = Instant::now() + Duration::from_secs(60);
-    while !holds() {
-        assert!(Instant::now() < deadline, "waited in vain until {what}");
-        std::thread::sleep(Duration::from_millis(50));
-    }
 }
 
 #[test]
@@ -162,4 +154,18 @@ fn the_client_library_compiles_a_batch() {
     assert!(matches!(client.compile(&misspelt).collect::<Vec<_>>()[..], [Err(Error::InvalidRequest(_))]));
     let mut client = client.require_compiler("another build");
     assert!(matches!(client.compile(&jobs).collect::<Vec<_>>()[..], [Err(Error::OtherCompiler)]));
+}
+
+#[test]
+fn a_daemon_of_another_build_is_replaced_and_its_store_kept() {
+    let sandbox = Sandbox::new();
+    succeed(&mut build(&sandbox, "--out-dir out"));
+    let identity = sandbox.json("daemon status")["compiler"].as_str().unwrap().to_owned();
+    sandbox.amdc("daemon stop");
+    // The other build is this one with another identity.
+    let edit = format!("sed s/{identity}/{}/g \"$0\" >older && chmod +x older && ./older daemon start", "0".repeat(64));
+    succeed(sandbox.tool("sh", "-c").args([&edit, AMDC]).env("LC_ALL", "C"));
+    assert_ne!(sandbox.json("daemon status")["compiler"], identity);
+    let report = serde_json::from_str(&succeed(&mut build(&sandbox, "--out-dir out --json"))).unwrap();
+    assert_eq!((computed(&report), &sandbox.json("daemon status")["compiler"]), ([].into(), &identity.into()));
 }

@@ -63,11 +63,38 @@ fn every_call_needs_the_token_and_none_may_change_the_store() {
     let metrics =
         |headers: &str| http_get(std::net::TcpStream::connect(format!("127.0.0.1:{}", server.port)).unwrap(), headers);
     let line = "amdc_queries_total{stage=\"link\",result=\"computed\"} 1\n";
-    assert!(!metrics("").contains("amdc_") && metrics(&format!("Authorization: Bearer {TOKEN}\r\n")).contains(line));
+    assert!(
+        metrics("").starts_with("HTTP/1.1 401")
+            && metrics(&format!("Authorization: Bearer {TOKEN}\r\n")).contains(line)
+    );
     assert!(
         http_get(std::os::unix::net::UnixStream::connect(server.sandbox.cache.join("daemon/socket")).unwrap(), "")
             .contains(line)
     );
+}
+
+#[test]
+#[ignore = "needs grpcurl"]
+fn grpcurl_finds_the_api_by_reflection_and_needs_the_token_for_every_service() {
+    let server = Server::start(Sandbox::new(), "");
+    let address = format!("127.0.0.1:{}", server.port);
+    let call = |token: &str, data: &str, method: &str| {
+        let mut command = server.sandbox.tool("grpcurl", "-plaintext -H");
+        let output =
+            command.args([&format!("authorization: Bearer {token}"), "-d", data, &address, method]).output().unwrap();
+        text(&output.stdout) + &text(&output.stderr)
+    };
+    assert!(call(TOKEN, "{}", "grpc.health.v1.Health/Check").contains("SERVING"));
+    // The content is an empty comment.
+    assert!(
+        call(TOKEN, r#"{"content": "Owo=", "targets": ["gfx1030"]}"#, "amdc.v1.Compiler/Compile").contains("\"hsaco\"")
+    );
+    assert!(
+        call(TOKEN, r#"{"content": "Owo=", "targets": ["gfx"]}"#, "amdc.v1.Compiler/Compile")
+            .contains("InvalidArgument")
+    );
+    assert!(call(TOKEN, "{}", "amdc.v1.Compiler/ClearCache").contains("PermissionDenied"));
+    assert!(call("wrong", "{}", "list").contains("Unauthenticated"));
 }
 
 #[test]
@@ -90,9 +117,7 @@ fn off_loopback_it_refuses_to_start_without_tls_and_a_token() {
 #[ignore = "needs openssl"]
 fn a_client_compiles_over_tls_only_if_it_trusts_the_certificate() {
     let sandbox = Sandbox::new();
-    let make = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key.pem -out cert.pem -subj /CN=amdc \
-        -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE";
-    succeed(&mut sandbox.tool("openssl", make));
+    sandbox.make_certificate();
     let server = Server::start(sandbox, "--tls-cert cert.pem --tls-key key.pem");
     let mut command = server.sandbox.command("compile --target gfx1030 -o k.hsaco");
     command

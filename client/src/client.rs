@@ -1,7 +1,8 @@
 //! A connection to a daemon.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
+use std::time::Duration;
 
 use amdc_proto::v1::compile_request::Source;
 use amdc_proto::v1::compiler_client::CompilerClient;
@@ -59,7 +60,9 @@ pub struct Client {
     stub: CompilerClient<InterceptedService<Channel, Bearer>>,
     runtime: Runtime,
     required_compiler: String,
+    required_remote: String,
     max_in_flight: usize,
+    deadline: Option<Duration>,
 }
 
 impl Client {
@@ -82,10 +85,8 @@ impl Client {
             return Self::over_socket(path.as_ref());
         }
         let mut endpoint = Endpoint::from_shared(address.to_owned()).map_err(connection_error)?;
-        let host = endpoint.uri().host().unwrap_or_default().trim_matches(['[', ']']);
-        let is_loopback = host == "localhost" || host.parse().is_ok_and(|ip: std::net::IpAddr| ip.is_loopback());
         match endpoint.uri().scheme_str() {
-            Some("http") if is_loopback => {}
+            Some("http") if is_loopback(endpoint.uri()) => {}
             Some("https") => {
                 let config = match credentials.authority {
                     Some(pem) => ClientTlsConfig::new().ca_certificate(Certificate::from_pem(pem)),
@@ -101,7 +102,7 @@ impl Client {
         }
         let header = credentials.token.map(|token| AsciiMetadataValue::try_from(format!("Bearer {token}"))).transpose();
         let bearer = Bearer(header.map_err(|_| Error::InvalidRequest("the token must be printable ASCII".to_owned()))?);
-        Self::new(bearer, async { tuned(endpoint).connect_timeout(std::time::Duration::from_secs(10)).connect().await })
+        Self::new(bearer, async { tuned(endpoint).connect_timeout(Duration::from_secs(10)).connect().await })
     }
 
     fn over_socket(path: &Path) -> Result<Self, Error> {
@@ -122,12 +123,28 @@ impl Client {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(connection_error)?;
         let channel = runtime.block_on(channel).map_err(connection_error)?;
         let stub = CompilerClient::with_interceptor(channel, bearer).max_decoding_message_size(usize::MAX);
-        Ok(Self { stub, runtime, required_compiler: String::new(), max_in_flight: 256 })
+        Ok(Self {
+            stub,
+            runtime,
+            required_compiler: String::new(),
+            required_remote: String::new(),
+            max_in_flight: 256,
+            deadline: None,
+        })
     }
 
     /// Makes batches fail with [`Error::OtherCompiler`] unless the daemon has this [`DaemonStatus::compiler`].
     pub fn require_compiler(self, identity: &str) -> Self {
         Self { required_compiler: identity.to_owned(), ..self }
+    }
+
+    pub(crate) fn require_remote(self, required_remote: String) -> Self {
+        Self { required_remote, ..self }
+    }
+
+    /// Makes the daemon give up each batch after this long, with [`Error::Deadline`].
+    pub fn deadline(self, time: Duration) -> Self {
+        Self { deadline: Some(time), ..self }
     }
 
     /// Limits how many jobs of a batch the daemon is given at once.
@@ -140,7 +157,16 @@ impl Client {
     pub fn compile<'a>(&'a mut self, jobs: &'a [Job]) -> Batch<'a> {
         let (requests, receiver) = mpsc::unbounded_channel();
         let call = Call::Unopened(receiver);
-        Batch { client: self, jobs, next_job: 0, in_flight: HashMap::new(), bytes_in_flight: 0, requests, call }
+        Batch {
+            client: self,
+            jobs,
+            next_job: 0,
+            in_flight: HashMap::new(),
+            bytes_in_flight: 0,
+            warnings: BTreeSet::new(),
+            requests,
+            call,
+        }
     }
 
     pub fn status(&mut self) -> Result<DaemonStatus, Error> {
@@ -164,6 +190,11 @@ impl Client {
     }
 }
 
+pub fn is_loopback(address: &tonic::transport::Uri) -> bool {
+    let host = address.host().unwrap_or_default().trim_matches(['[', ']']);
+    host.eq_ignore_ascii_case("localhost") || host.parse().is_ok_and(|ip: std::net::IpAddr| ip.is_loopback())
+}
+
 fn tuned(endpoint: Endpoint) -> Endpoint {
     endpoint
         .initial_stream_window_size(RECEIVE_WINDOW)
@@ -184,6 +215,8 @@ pub struct Batch<'a> {
     /// The unanswered requests, with their content in case the daemon asks for it.
     in_flight: HashMap<u64, CompileRequest>,
     bytes_in_flight: usize,
+    /// Those that came with a request for content, which the caller never sees.
+    warnings: BTreeSet<String>,
     requests: mpsc::UnboundedSender<CompileRequest>,
     call: Call,
 }
@@ -210,9 +243,10 @@ impl Batch<'_> {
             self.next_job += 1;
             let mut request = match self.jobs[self.next_job - 1].request(self.next_job - 1) {
                 Ok(request) => request,
-                Err(unreadable) => return Ok(Some(unreadable)),
+                Err(unreadable) => return Ok(Some(*unreadable)),
             };
             request.required_compiler.clone_from(&self.client.required_compiler);
+            request.required_remote.clone_from(&self.client.required_remote);
             let mut by_digest = request.clone();
             by_digest.source = Some(Source::Digest(Bytes::copy_from_slice(blake3::hash(content(&request)).as_bytes())));
             // A send fails only once the call has ended, and then the next receive says why.
@@ -221,24 +255,29 @@ impl Batch<'_> {
             self.in_flight.insert(request.id, request);
         }
         while !self.in_flight.is_empty() {
-            let response = self.receive()?;
+            let mut response = self.receive()?;
             let unasked = || Error::Daemon("it answered a request that was not made".to_owned());
             if !response.source_needed {
                 self.bytes_in_flight -= content(&self.in_flight.remove(&response.id).ok_or_else(unasked)?).len();
+                response.warnings.extend(std::mem::take(&mut self.warnings));
+                response.warnings.dedup();
                 return Ok(Some(response));
             }
             let _ = self.requests.send(self.in_flight.get(&response.id).ok_or_else(unasked)?.clone());
+            self.warnings.extend(response.warnings);
         }
         Ok(None)
     }
 
     fn receive(&mut self) -> Result<CompileResponse, Error> {
-        let Client { stub, runtime, .. } = self.client;
+        let Client { stub, runtime, deadline, .. } = self.client;
         let ended = || Error::Connection("it ended the call early".to_owned());
         runtime.block_on(async {
             let mut responses = match std::mem::replace(&mut self.call, Call::Failed) {
                 Call::Unopened(requests) => {
-                    Box::new(stub.compile(UnboundedReceiverStream::new(requests)).await?.into_inner())
+                    let mut call = tonic::Request::new(UnboundedReceiverStream::new(requests));
+                    deadline.iter().for_each(|time| call.set_timeout(*time));
+                    Box::new(stub.compile(call).await?.into_inner())
                 }
                 Call::Open(responses) => responses,
                 Call::Failed => return Err(ended()),

@@ -21,6 +21,8 @@ pub struct Job {
     options: Options,
     wants_figures: bool,
     wants_explanations: bool,
+    checks_cache: bool,
+    may_run_remotely: bool,
 }
 
 #[derive(Debug, Clone)]
@@ -50,6 +52,8 @@ impl Job {
             options: Options::default(),
             wants_figures: false,
             wants_explanations: false,
+            checks_cache: false,
+            may_run_remotely: false,
         }
     }
 
@@ -76,9 +80,19 @@ impl Job {
         Self { wants_explanations, ..self }
     }
 
+    /// Also compiles without the cache, and gives an internal error if the results differ.
+    pub fn check_cache(self, checks_cache: bool) -> Self {
+        Self { checks_cache, ..self }
+    }
+
+    /// Lets the workers of the daemon's Remote Execution server compile it.
+    pub fn remote_execution(self, may_run_remotely: bool) -> Self {
+        Self { may_run_remotely, ..self }
+    }
+
     /// The request that carries the source, or the response for a source that cannot be read.
     #[doc(hidden)]
-    pub fn request(&self, id: usize) -> Result<CompileRequest, CompileResponse> {
+    pub fn request(&self, id: usize) -> Result<CompileRequest, Box<CompileResponse>> {
         let content = self.read().map_err(|error| {
             let mut diagnostic = Diagnostic::default();
             let too_large = error.kind() == io::ErrorKind::FileTooLarge;
@@ -87,7 +101,7 @@ impl Job {
             let mut response = CompileResponse::default();
             response.id = id as u64;
             response.diagnostics.push(diagnostic);
-            response
+            Box::new(response)
         })?;
         let mut request = CompileRequest::default();
         request.id = id as u64;
@@ -96,6 +110,7 @@ impl Job {
         request.targets.clone_from(&self.targets);
         request.options = Some(self.options.clone());
         (request.figures, request.explain) = (self.wants_figures, self.wants_explanations);
+        (request.check_cache, request.remote_execution) = (self.checks_cache, self.may_run_remotely);
         if let Input::File(path, _) = &self.input
             && let Ok(path) = std::path::absolute(path)
         {

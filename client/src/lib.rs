@@ -24,7 +24,7 @@ mod unix;
 
 pub use amdc_proto::v1::{
     CacheCheck, CacheStatus, CompileResponse, DaemonStatus, Diagnostic, DiagnosticKind, Explanation, Figures, Language,
-    Options, Output, StageCount,
+    Options, Origin, Output, RemoteStatus, StageCount,
 };
 pub use client::{Batch, Client, Credentials};
 pub use job::Job;
@@ -48,6 +48,9 @@ pub enum Error {
     /// The token is wrong or missing, or the call is not one for a client on the network.
     #[error("the daemon refused the call: {0}")]
     Denied(String),
+    /// The batch took longer than [`Client::deadline`].
+    #[error("the deadline has passed")]
+    Deadline,
     #[error("the daemon failed: {0}")]
     Daemon(String),
 }
@@ -58,8 +61,11 @@ impl From<tonic::Status> for Error {
         match status.code() {
             tonic::Code::InvalidArgument => Self::InvalidRequest(message),
             tonic::Code::FailedPrecondition => Self::OtherCompiler,
+            // This is how tonic reports a deadline that passes before the response begins.
+            tonic::Code::Cancelled if message == tonic::TimeoutExpired(()).to_string() => Self::Deadline,
             tonic::Code::Unavailable | tonic::Code::Unknown | tonic::Code::Cancelled => Self::Connection(message),
             tonic::Code::Unauthenticated | tonic::Code::PermissionDenied => Self::Denied(message),
+            tonic::Code::DeadlineExceeded => Self::Deadline,
             _ => Self::Daemon(message),
         }
     }

@@ -1,4 +1,4 @@
-//! All that is particular to Unix: the daemon's socket and locks, and starting it detached.
+//! All that is particular to Unix: the daemon's socket, locks and signals, starting it detached, and its own binary.
 
 use std::fs::{self, DirBuilder, File, TryLockError};
 use std::io::{self, BufRead, BufReader, ErrorKind, Write};
@@ -8,6 +8,12 @@ use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::Duration;
+
+use hyper_util::rt::TokioIo;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use tokio::signal::unix::{SignalKind, signal};
+use tokio_stream::wrappers::UnixListenerStream;
+use tonic::transport::{Channel, Endpoint};
 
 use crate::{Client, Error};
 
@@ -119,12 +125,12 @@ impl Home {
 
     /// For the daemon, once it has claimed the directory.
     #[doc(hidden)]
-    pub fn listen(&self) -> io::Result<UnixListener> {
+    pub fn listen(&self) -> io::Result<UnixListenerStream> {
         let _ = fs::remove_file(self.socket());
         let listener = with_short_name(&self.socket(), |path| UnixListener::bind(path))?;
         fs::set_permissions(self.socket(), fs::Permissions::from_mode(0o600))?;
         listener.set_nonblocking(true)?;
-        Ok(listener)
+        tokio::net::UnixListener::from_std(listener).map(UnixListenerStream::new)
     }
 
     /// Opens a lock file in the daemon's directory, which only its owner may enter.
@@ -163,6 +169,65 @@ pub(crate) fn connect(path: &Path) -> Result<UnixStream, Error> {
 pub(crate) fn into_async(stream: UnixStream) -> io::Result<tokio::net::UnixStream> {
     stream.set_nonblocking(true)?;
     tokio::net::UnixStream::from_std(stream)
+}
+
+/// A channel to a socket, which connects when it is first used.
+pub fn lazy_channel(endpoint: Endpoint, path: PathBuf) -> Channel {
+    endpoint.connect_with_connector_lazy(tower::service_fn(move |_| {
+        let stream = with_short_name(&path, |path| UnixStream::connect(path));
+        std::future::ready(stream.and_then(into_async).map(TokioIo::new))
+    }))
+}
+
+/// Ends, with the cause, when the process is told to stop.
+pub fn stop_signal() -> io::Result<impl Future<Output = &'static str>> {
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    Ok(async move {
+        tokio::select! {
+            _ = terminate.recv() => "terminated",
+            _ = interrupt.recv() => "interrupted",
+        }
+    })
+}
+
+/// The usual soft limit is below the daemon's own on connections.
+pub fn raise_descriptor_limit() {
+    let maximum = getrlimit(Resource::Nofile).maximum;
+    let _ = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
+}
+
+/// What this program needs to run on a machine that has nothing installed.
+pub struct Image {
+    /// The name of each file in the image's directory, and where it is here.
+    pub files: Vec<(String, PathBuf)>,
+    /// The start of a command line that runs it.
+    pub launcher: Vec<String>,
+}
+
+pub fn own_image(directory: &str) -> io::Result<Image> {
+    // This path leads to the running program even after an upgrade has replaced its file.
+    let program = PathBuf::from("/proc/self/exe");
+    // The loader lists its libraries instead of running the program. A static program has none, and just runs.
+    let listed = Command::new(&program)
+        .arg("--version")
+        .env("LD_TRACE_LOADED_OBJECTS", "1")
+        .env_remove("LD_PRELOAD")
+        .output()?;
+    let mut image = Image { files: vec![("amdc".into(), program)], launcher: Vec::new() };
+    for (line, _address) in
+        String::from_utf8_lossy(&listed.stdout).lines().filter_map(|line| line.trim().rsplit_once(" ("))
+    {
+        match line.split_once(" => ") {
+            Some((name, path)) if !name.contains('/') => image.files.push((name.into(), path.into())),
+            loader if line.starts_with('/') => {
+                image.files.push(("loader".into(), loader.map_or(line, |(_, path)| path).into()));
+                image.launcher = vec![format!("{directory}/loader"), "--library-path".into(), directory.into()];
+            }
+            _ => {}
+        }
+    }
+    image.launcher.push(format!("{directory}/amdc"));
+    Ok(image)
 }
 
 /// A path too long for a socket's address is reached through a descriptor of its directory.

@@ -1,9 +1,12 @@
 //! The compiler as a service: scheduling, lifecycle and the wire format. Internal to amdc.
 
+mod call;
+mod connections;
 mod crashes;
 mod lifecycle;
 mod metrics;
 mod network;
+mod remote;
 mod service;
 mod wire;
 
@@ -34,13 +37,12 @@ impl LinkedCompiler for Compiler {
         let finished = Mutex::new(finished);
         let compile = |(index, job): (usize, &Job)| {
             let response = match job.request(index) {
-                Ok(request) => match wire::decode(request, 0).map_err(Error::InvalidRequest)? {
-                    wire::Request { reply, job, input: wire::Input::Content(source) } => {
-                        reply.response(amdc_queries::compile_uncached(&job, &source), source.bytes())
-                    }
-                    _ => unreachable!("a job's own request carries its content"),
-                },
-                Err(unreadable) => unreadable,
+                Ok(request) => {
+                    let request = wire::decode(request, 0).map_err(Error::InvalidRequest)?;
+                    let source = request.input.source().expect("a job's own request carries its content");
+                    request.response(amdc_queries::compile_uncached(&request.job, source))
+                }
+                Err(unreadable) => *unreadable,
             };
             finished.lock().unwrap_or_else(PoisonError::into_inner)(index, response);
             Ok(())
@@ -52,6 +54,15 @@ impl LinkedCompiler for Compiler {
 
     fn serve(&self, settings: &DaemonSettings, ready: &dyn Fn()) -> Result<(), String> {
         lifecycle::serve(settings, ready)
+    }
+
+    fn expand_targets(&self, names: &[String]) -> Result<Vec<String>, String> {
+        Ok(amdc_queries::TargetChoice::expand(names)?.iter().map(ToString::to_string).collect())
+    }
+
+    fn work(&self) -> Result<(), String> {
+        // A server gives an action one core, unless it is told otherwise.
+        thread_pool(Some(NonZeroUsize::MIN))?.install(remote::worker::work).map_err(|error| error.to_string())
     }
 
     fn transfer(
@@ -75,6 +86,8 @@ fn thread_pool(threads: Option<NonZeroUsize>) -> Result<rayon::ThreadPool, Strin
     rayon::ThreadPoolBuilder::new()
         .num_threads(threads.map_or(0, NonZeroUsize::get))
         .stack_size(STACK_BYTES)
+        // Without a handler, a panic outside the pipeline's own boundary would end the process.
+        .panic_handler(drop)
         .thread_name(|number| format!("compile-{number}"))
         .build()
         .map_err(|error| format!("cannot start the compiler's threads: {error}"))

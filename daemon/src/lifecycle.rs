@@ -4,16 +4,22 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
-use amdc_client::cli::DaemonSettings;
+use amdc_client::cli::{DaemonSettings, LogFormat, system};
 use amdc_proto::v1::compiler_server::CompilerServer;
-use amdc_queries::{Engine, IDENTITY, Store};
-use tokio::signal::unix::{SignalKind, signal};
-use tokio::sync::{Notify, watch};
-use tokio_stream::wrappers::UnixListenerStream;
-use tonic::service::{InterceptorLayer, Routes};
+use amdc_queries::{Engine, IDENTITY, Store, Tier};
+use tokio::sync::{Notify, Semaphore, watch};
+use tonic::service::Routes;
 use tonic::transport::Server;
 use tonic::transport::server::TcpIncoming;
+use tonic_health::ServingStatus;
+use tonic_health::server::HealthReporter;
+use tracing::Level;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
 
+use crate::connections::limited;
+use crate::network::Gate;
+use crate::remote::Remote;
 use crate::service::{Service, State};
 
 /// How long calls in progress get to finish once the daemon is to stop.
@@ -24,18 +30,41 @@ const KEEPALIVE_INTERVAL: Duration = Duration::from_secs(30);
 const CALLS_PER_CONNECTION: u32 = 16;
 const RECEIVE_WINDOW: u32 = 4 << 20;
 const FRAME_SIZE: u32 = 1 << 20;
-/// For the fields of a request other than its source.
-const REQUEST_OVERHEAD: usize = 1 << 20;
+
+fn start_log(settings: &DaemonSettings) {
+    // Telling standard error that it cannot be written to would panic, when the disk is full.
+    let log = tracing_subscriber::fmt().with_writer(std::io::stderr).log_internal_errors(false);
+    // salsa would log each query.
+    let filter = Targets::new().with_default(Level::WARN).with_target("amdc", Level::INFO);
+    let _ = match settings.log_format {
+        LogFormat::Text => log.finish().with(filter).try_init(),
+        LogFormat::Json => log.json().flatten_event(true).finish().with(filter).try_init(),
+    };
+}
 
 pub fn serve(settings: &DaemonSettings, ready: &dyn Fn()) -> Result<(), String> {
-    let _ = tracing_subscriber::fmt().with_writer(std::io::stderr).try_init();
+    start_log(settings);
+    system::raise_descriptor_limit();
     let directory = settings.home.directory();
     let in_directory = |error: std::io::Error| format!("{}: {error}", directory.display());
     let claim = settings.home.claim().map_err(in_directory)?;
     let store = Store::open(directory, settings.cache_bytes).map_err(|error| error.to_string())?;
+    let pool = crate::thread_pool(settings.threads)?;
+    let threads = pool.current_num_threads();
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .max_blocking_threads(threads + 1)
+        .enable_all()
+        .build()
+        .map_err(|error| error.to_string())?;
+    let remote = settings.remote.clone().map(|remote| Remote::start(remote, threads, runtime.handle().clone()));
+    let tier = remote.clone().map(|remote| remote as Arc<dyn Tier>);
     let state = Arc::new(State {
-        engine: Engine::new(store, usize::try_from(settings.memory_bytes).unwrap_or(usize::MAX)),
-        pool: crate::thread_pool(settings.threads)?,
+        engine: Engine::new(store, usize::try_from(settings.memory_bytes).unwrap_or(usize::MAX), tier),
+        pool,
+        cores: Arc::new(Semaphore::new(2 * threads + 2)),
+        file_timeout: settings.file_timeout,
+        remote,
+        remote_variables: settings.remote_variables.clone(),
         home: settings.home.clone(),
         started: Instant::now(),
         stop: Notify::new(),
@@ -44,12 +73,13 @@ pub fn serve(settings: &DaemonSettings, ready: &dyn Fn()) -> Result<(), String> 
         active_requests: AtomicU64::new(0),
         internal_errors: AtomicU64::new(0),
     });
-    let runtime = tokio::runtime::Builder::new_current_thread()
-        .max_blocking_threads(state.pool.current_num_threads() + 1)
-        .enable_all()
-        .build()
-        .map_err(|error| error.to_string())?;
-    let result = runtime.block_on(run_server(settings, &state, ready));
+    let result = runtime.block_on(async {
+        let result = run_server(settings, &state, ready).await;
+        if let Some(remote) = &state.remote {
+            let _ = tokio::time::timeout(DRAIN_TIME, remote.settle()).await;
+        }
+        result
+    });
     state.engine.store().flush();
     tracing::info!("stopped");
     // The process is about to exit, which frees all this faster. Whoever waits for the claim then knows that it has gone.
@@ -59,7 +89,7 @@ pub fn serve(settings: &DaemonSettings, ready: &dyn Fn()) -> Result<(), String> 
 
 type Fallible<T> = Result<T, Box<dyn std::error::Error>>;
 
-async fn routes(state: &Arc<State>) -> Fallible<Routes> {
+async fn routes(state: &Arc<State>) -> Fallible<(axum::Router, HealthReporter)> {
     let (health, health_service) = tonic_health::server::health_reporter();
     health.set_serving::<CompilerServer<Service>>().await;
     let reflection = || {
@@ -68,14 +98,14 @@ async fn routes(state: &Arc<State>) -> Fallible<Routes> {
             .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
     };
     let compiler = CompilerServer::new(Service(state.clone()))
-        .max_decoding_message_size(amdc_proto::SOURCE_LIMIT + REQUEST_OVERHEAD);
+        .max_decoding_message_size(amdc_proto::SOURCE_LIMIT + crate::wire::SETTINGS_LIMIT);
     let routes = Routes::new(compiler)
         .add_service(health_service)
         .add_service(reflection().build_v1()?)
         .add_service(reflection().build_v1alpha()?);
     let state = state.clone();
-    let metrics = axum::routing::get(move || std::future::ready(crate::metrics::render(&state)));
-    Ok(routes.into_axum_router().route("/metrics", metrics).into())
+    let metrics = axum::routing::get(async move || state.blocking(crate::metrics::render).await.unwrap_or_default());
+    Ok((routes.into_axum_router().route("/metrics", metrics), health))
 }
 
 fn server() -> Server {
@@ -88,29 +118,25 @@ fn server() -> Server {
 }
 
 async fn run_server(settings: &DaemonSettings, state: &Arc<State>, ready: &dyn Fn()) -> Fallible<()> {
-    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-    let (routes, (stop, stopping)) = (routes(state).await?, watch::channel(()));
+    let (signalled, limit) = (system::stop_signal()?, settings.connections.get());
+    let ((routes, health), (stop, stopping)) = (routes(state).await?, watch::channel(()));
     let stopped = || {
         let mut stopping = stopping.clone();
         async move { _ = stopping.changed().await }
     };
     let mut remote = None;
     if let Some(listen) = &settings.listen {
-        let (server, gate) =
+        let (mut server, gate) =
             crate::network::secure(listen, server().http2_keepalive_interval(Some(KEEPALIVE_INTERVAL)))?;
         let incoming = TcpIncoming::bind(listen.address)
             .map_err(|error| format!("{}: {error}", listen.address))?
             .with_nodelay(Some(true));
         tracing::info!(address = %incoming.local_addr()?, "listening");
-        remote = Some(
-            server
-                .layer(InterceptorLayer::new(gate))
-                .add_routes(routes.clone())
-                .serve_with_incoming_shutdown(incoming, stopped()),
-        );
+        let router = server.add_routes(gate.guard(routes.clone()));
+        remote = Some(router.serve_with_incoming_shutdown(limited(incoming, limit), stopped()));
     }
-    let listener = UnixListenerStream::new(tokio::net::UnixListener::from_std(settings.home.listen()?)?);
-    let local = server().add_routes(routes).serve_with_incoming_shutdown(listener, stopped());
+    let listener = limited(settings.home.listen()?, limit);
+    let local = server().add_routes(Gate::Socket.guard(routes)).serve_with_incoming_shutdown(listener, stopped());
     let remote = async {
         match remote {
             Some(server) => server.await,
@@ -125,8 +151,7 @@ async fn run_server(settings: &DaemonSettings, state: &Arc<State>, ready: &dyn F
     let until_drained = async {
         let cause = tokio::select! {
             () = state.stop.notified() => "asked to",
-            _ = terminate.recv() => "terminated",
-            _ = interrupt.recv() => "interrupted",
+            cause = signalled => cause,
             cause = until_unneeded(settings, state, owns_socket) => cause,
         };
         tracing::info!(cause, "stopping");
@@ -134,6 +159,8 @@ async fn run_server(settings: &DaemonSettings, state: &Arc<State>, ready: &dyn F
         if owns_socket() {
             let _ = std::fs::remove_file(settings.home.socket());
         }
+        health.set_service_status("", ServingStatus::NotServing).await;
+        health.set_not_serving::<CompilerServer<Service>>().await;
         drop(stop);
         tokio::time::sleep(DRAIN_TIME).await;
     };

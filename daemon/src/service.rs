@@ -1,28 +1,33 @@
 //! The gRPC service.
-//!
-//! One thread does all the networking. Look-ups run on tokio's blocking threads, so a hit never waits behind a compile,
-//! and compiles run on a rayon pool. A call has only a few requests in progress and reads no more until their responses
-//! have left, which bounds its memory, and how long another caller's request can queue behind it.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use amdc_client::Home;
 use amdc_proto::v1::{self as api, compiler_server};
-use amdc_queries::{Engine, IDENTITY, Severity};
-use tokio::sync::{Notify, mpsc};
-use tokio_stream::wrappers::ReceiverStream;
+use amdc_queries::{Engine, IDENTITY};
+use tokio::sync::{Notify, Semaphore, mpsc};
+use tokio_stream::StreamExt;
+use tokio_stream::wrappers::UnboundedReceiverStream;
+use tonic::codegen::BoxStream;
 use tonic::{Request, Response, Status, Streaming};
 
-use crate::network::Remote;
-use crate::{crashes, wire};
-
-type Reply = Result<api::CompileResponse, Status>;
+use crate::call::Call;
+use crate::network::FromNetwork;
+use crate::remote::Remote;
+use crate::wire;
 
 pub struct State {
     pub engine: Engine,
     pub pool: rayon::ThreadPool,
+    /// The files that the pool has at once. A thread that waits for a part of one file may begin another on the same
+    /// stack, so this also bounds that stack.
+    pub cores: Arc<Semaphore>,
+    pub file_timeout: Duration,
+    pub remote: Option<Arc<Remote>>,
+    /// For a daemon that a client started: what [`api::CompileRequest::required_remote`] must be.
+    pub remote_variables: Option<String>,
     pub home: Home,
     pub started: Instant,
     pub stop: Notify,
@@ -33,6 +38,33 @@ pub struct State {
     pub internal_errors: AtomicU64,
 }
 
+impl State {
+    /// For work that may wait for the disk.
+    pub async fn blocking<T: Send + 'static>(
+        self: &Arc<Self>,
+        work: impl FnOnce(&Self) -> T + Send + 'static,
+    ) -> Result<T, Status> {
+        let state = self.clone();
+        tokio::task::spawn_blocking(move || work(&state)).await.map_err(|error| Status::internal(error.to_string()))
+    }
+}
+
+/// Adds one to a gauge for as long as it lives.
+pub struct Counted<'a>(&'a AtomicU64);
+
+impl<'a> Counted<'a> {
+    pub fn new(gauge: &'a AtomicU64) -> Self {
+        gauge.fetch_add(1, Relaxed);
+        Self(gauge)
+    }
+}
+
+impl Drop for Counted<'_> {
+    fn drop(&mut self) {
+        self.0.fetch_sub(1, Relaxed);
+    }
+}
+
 pub struct Service(pub Arc<State>);
 
 impl Service {
@@ -40,34 +72,35 @@ impl Service {
         &self,
         work: impl FnOnce(&State) -> T + Send + 'static,
     ) -> Result<Response<T>, Status> {
-        let state = self.0.clone();
-        state.total_calls.fetch_add(1, Relaxed);
-        let result = tokio::task::spawn_blocking(move || work(&state)).await;
-        result.map(Response::new).map_err(|error| Status::internal(error.to_string()))
+        let _open = Counted::new(&self.0.open_calls);
+        self.0.total_calls.fetch_add(1, Relaxed);
+        self.0.blocking(work).await.map(Response::new)
     }
+}
+
+/// tonic holds a call to its deadline only until the response begins, and a stream's begins at once.
+fn deadline<T>(call: &Request<T>) -> Option<Duration> {
+    let text = call.metadata().get("grpc-timeout")?.to_str().ok()?;
+    let (count, unit) = text.split_at_checked(text.len().checked_sub(1)?)?;
+    let nanoseconds = [3_600_000_000_000, 60_000_000_000, 1_000_000_000, 1_000_000, 1000, 1]["HMSmun".find(unit)?];
+    Duration::from_nanos(nanoseconds).checked_mul(count.parse().ok()?)
 }
 
 #[tonic::async_trait]
 impl compiler_server::Compiler for Service {
-    type CompileStream = ReceiverStream<Reply>;
+    type CompileStream = BoxStream<api::CompileResponse>;
 
     async fn compile(
         &self,
         call: Request<Streaming<api::CompileRequest>>,
     ) -> Result<Response<Self::CompileStream>, Status> {
-        let state = self.0.clone();
-        let (replies, stream) = mpsc::channel(2 * state.pool.current_num_threads() + 2);
-        let batch = state.total_calls.fetch_add(1, Relaxed);
-        state.open_calls.fetch_add(1, Relaxed);
-        tokio::spawn(async move {
-            read_batch(&state, batch, call.into_inner(), replies).await;
-            state.open_calls.fetch_sub(1, Relaxed);
-        });
-        Ok(Response::new(ReceiverStream::new(stream)))
+        let ((replies, stream), deadline) = (mpsc::unbounded_channel(), deadline(&call));
+        tokio::spawn(Call::new(self.0.clone(), replies).serve(call.into_inner(), deadline));
+        Ok(Response::new(Box::pin(UnboundedReceiverStream::new(stream).map(|(response, _place)| response))))
     }
 
     async fn get_status(&self, _: Request<api::GetStatusRequest>) -> Result<Response<api::DaemonStatus>, Status> {
-        let (state, store) = (&self.0, self.0.engine.store().status());
+        let (state, store) = (&self.0, self.0.blocking(|state| state.engine.store().status()).await?);
         let mut cache = api::CacheStatus::default();
         cache.directory = state.home.directory().display().to_string();
         (cache.size_bytes, cache.limit_bytes) = (store.size_bytes, store.limit_bytes);
@@ -78,6 +111,7 @@ impl compiler_server::Compiler for Service {
         (status.threads, status.active_requests) =
             (state.pool.current_num_threads() as u32, state.active_requests.load(Relaxed));
         (status.stages, status.cache) = (wire::stage_counts(&state.engine.totals()), Some(cache));
+        status.remote = state.remote.as_deref().map(Remote::status);
         Ok(Response::new(status))
     }
 
@@ -110,58 +144,8 @@ impl compiler_server::Compiler for Service {
     }
 }
 
-/// Each request takes its response's place in the channel before it is read.
-async fn read_batch(
-    state: &Arc<State>,
-    batch: u64,
-    mut requests: Streaming<api::CompileRequest>,
-    replies: mpsc::Sender<Reply>,
-) {
-    while let Ok(place) = replies.clone().reserve_owned().await {
-        let request = match requests.message().await {
-            Ok(None) => return,
-            Ok(Some(request)) if !["", IDENTITY].contains(&request.required_compiler.as_str()) => {
-                Err(Status::failed_precondition(format!("this daemon's compiler is {IDENTITY}")))
-            }
-            Ok(Some(request)) => wire::decode(request, batch).map_err(Status::invalid_argument),
-            Err(status) => Err(status),
-        };
-        match request {
-            Ok(request) => start(state.clone(), request, place, replies.clone()),
-            Err(status) => return drop(place.send(Err(status))),
-        }
-    }
-}
-
-fn start(state: Arc<State>, request: wire::Request, place: mpsc::OwnedPermit<Reply>, replies: mpsc::Sender<Reply>) {
-    let wire::Request { reply, job, input } = request;
-    match input {
-        wire::Input::Digest(digest) => drop(tokio::task::spawn_blocking(move || {
-            let report = state.engine.look_up(&job, &digest);
-            place.send(Ok(report.map_or_else(|| reply.source_needed(), |report| reply.response(report, &[]))));
-        })),
-        wire::Input::Content(source) => {
-            state.active_requests.fetch_add(1, Relaxed);
-            state.clone().pool.spawn_fifo(move || {
-                let report =
-                    (!replies.is_closed()).then(|| state.engine.compile(&job, &source, &|| replies.is_closed()));
-                state.active_requests.fetch_sub(1, Relaxed);
-                if let Some(report) = report.filter(|_| !replies.is_closed()) {
-                    if let Err(faults) = &report.result
-                        && faults.iter().any(|fault| fault.diagnostic.severity == Severity::Internal)
-                    {
-                        let number = state.internal_errors.fetch_add(1, Relaxed);
-                        crashes::record(&state.home.directory().join("daemon"), number, &job, source.bytes(), faults);
-                    }
-                    place.send(Ok(reply.response(report, source.bytes())));
-                }
-            });
-        }
-    }
-}
-
 fn require_local<T>(call: &Request<T>) -> Result<(), Status> {
-    match call.extensions().get::<Remote>() {
+    match call.extensions().get::<FromNetwork>() {
         Some(_) => Err(Status::permission_denied("only a client on the daemon's own socket may do this")),
         None => Ok(()),
     }

@@ -1,26 +1,34 @@
 //! Between the API's messages and the pipeline's types.
 
+use amdc_proto::SOURCE_LIMIT;
 use amdc_proto::v1::{self as api, compile_request};
 use amdc_queries::{
     Count, Digest, Explanation, Fault, Job, Language, Options, Output, Report, Severity, Source, TargetChoice,
 };
+use prost::Message;
 
 /// How much of a long line is sent on each side of a diagnostic's column.
 const LINE_CONTEXT: usize = 160;
+/// For the fields of a request other than its source.
+pub const SETTINGS_LIMIT: usize = 1 << 20;
 const LABEL_LIMIT: usize = 64;
 const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
 
 /// What a response must repeat or include.
 #[derive(Clone, Copy)]
 pub struct Reply {
-    id: u64,
+    pub id: u64,
     wants_figures: bool,
+    pub wants_remote: bool,
 }
 
 pub struct Request {
     pub reply: Reply,
     pub job: Job,
     pub input: Input,
+    pub checks_cache: bool,
+    /// The request without its source, if a remote worker may compile it.
+    pub for_workers: Option<api::CompileRequest>,
 }
 
 pub enum Input {
@@ -28,7 +36,30 @@ pub enum Input {
     Content(Source),
 }
 
-pub fn decode(request: api::CompileRequest, batch: u64) -> Result<Request, String> {
+impl Input {
+    pub fn source(&self) -> Option<&Source> {
+        if let Self::Content(source) = self { Some(source) } else { None }
+    }
+
+    pub fn bytes(&self) -> &[u8] {
+        self.source().map_or(&[], Source::bytes)
+    }
+
+    pub fn digest(&self) -> Digest {
+        match self {
+            Self::Digest(digest) => *digest,
+            Self::Content(source) => source.digest(),
+        }
+    }
+}
+
+impl Request {
+    pub fn response(&self, report: Report) -> api::CompileResponse {
+        self.reply.response(report, self.input.bytes())
+    }
+}
+
+pub fn decode(mut request: api::CompileRequest, batch: u64) -> Result<Request, String> {
     let language = match api::Language::try_from(request.language) {
         Ok(api::Language::Unspecified | api::Language::LlvmIr) => Language::LlvmIr,
         Ok(api::Language::Mir) => Language::Mir,
@@ -36,13 +67,20 @@ pub fn decode(request: api::CompileRequest, batch: u64) -> Result<Request, Strin
         Ok(api::Language::Assembly) => Language::Assembly,
         _ => return Err(format!("language {} is unknown to this daemon", request.language)),
     };
-    let input = match request.source {
+    let input = match request.source.take() {
+        Some(compile_request::Source::Content(content)) if content.len() > SOURCE_LIMIT => {
+            return Err(format!("a source is limited to {} MiB", SOURCE_LIMIT >> 20));
+        }
         Some(compile_request::Source::Content(content)) => Input::Content(Source::new(content.into())),
         Some(compile_request::Source::Digest(digest)) => {
             Input::Digest(Digest::from_slice(&digest).map_err(|_| "a digest has 32 bytes")?)
         }
         _ => return Err("the request has neither a digest nor content".to_owned()),
     };
+    if request.encoded_len() > SETTINGS_LIMIT {
+        return Err(format!("a request's targets and options are limited to {} KiB", SETTINGS_LIMIT >> 10));
+    }
+    let for_workers = (request.remote_execution && !request.check_cache).then(|| request.clone());
     let options = decode_options(language, request.options.unwrap_or_default())?;
     if request.label.len() > LABEL_LIMIT {
         return Err(format!("a label is limited to {LABEL_LIMIT} bytes"));
@@ -54,7 +92,14 @@ pub fn decode(request: api::CompileRequest, batch: u64) -> Result<Request, Strin
         explain: request.explain,
         batch,
     };
-    Ok(Request { reply: Reply { id: request.id, wants_figures: request.figures }, job, input })
+    let wants_remote = request.remote_execution || !request.required_remote.is_empty();
+    Ok(Request {
+        reply: Reply { id: request.id, wants_figures: request.figures, wants_remote },
+        checks_cache: request.check_cache,
+        for_workers: for_workers.filter(|_| job.is_shared()),
+        job,
+        input,
+    })
 }
 
 fn decode_options(language: Language, given: api::Options) -> Result<Options, String> {
@@ -88,9 +133,9 @@ impl Reply {
         response
     }
 
-    pub fn response(self, report: Report, source: &[u8]) -> api::CompileResponse {
+    fn response(self, report: Report, source: &[u8]) -> api::CompileResponse {
         let mut response = api::CompileResponse::default();
-        (response.id, response.stages) = (self.id, stage_counts(&report.counts));
+        (response.id, response.stages, response.shape) = (self.id, stage_counts(&report.counts), report.shape);
         response.explanations.extend(report.explanations.into_iter().map(|Explanation { function, counts, cause }| {
             let mut message = api::Explanation::default();
             (message.function, message.stages, message.cause) = (function, stage_counts(&counts), cause);

@@ -7,15 +7,15 @@
 use std::any::Any;
 use std::hash::{Hash, Hasher};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use amdc_ir::{Diagnostic, Severity};
 use serde::Serialize;
 
 use crate::history::Trace;
-use crate::item::{Item, Payload, Shelf, Stored};
+use crate::item::{Item, Payload, Shelf, Stored, Withheld};
 use crate::stage::Counters;
-use crate::{Digest, Outcome, Stage, Store, encode, key_of};
+use crate::{Digest, Outcome, Stage, Store, Tier, encode, key_of};
 
 /// About what salsa and the handles take for one query.
 const BYTES_PER_QUERY: usize = 1024;
@@ -36,23 +36,42 @@ impl Session {
     }
 }
 
+/// The stage, key and result's digest of each query that was asked.
+pub type Journal = Mutex<Vec<(Stage, Digest, Digest)>>;
+
 /// The stages of one request go through this.
+#[derive(Default)]
 pub struct Runner {
     /// `None` without the cache.
     pub session: Option<Session>,
     pub counters: Arc<Counters>,
     /// For a request that wants each function explained.
     pub trace: Option<Trace>,
+    pub tier: Option<Arc<dyn Tier>>,
+    pub journal: Option<Arc<Journal>>,
 }
 
 impl Runner {
+    pub fn tier(&self) -> Option<(&dyn Tier, &Store)> {
+        Some((self.tier.as_deref()?, &self.session.as_ref()?.shelf.store))
+    }
+
+    pub fn with_journal(&self, journal: Arc<Journal>) -> Self {
+        Self {
+            session: self.session.clone(),
+            counters: self.counters.clone(),
+            journal: Some(journal),
+            ..Self::default()
+        }
+    }
+
     /// Runs some of one function's stages.
     pub fn for_function<T>(&self, name: &str, stages: impl FnOnce(&Self) -> T) -> T {
         let Some(trace) = &self.trace else { return stages(self) };
         let own = Self {
             session: self.session.clone(),
             counters: Arc::new(Counters::of_batch(self.counters.batch)),
-            trace: None,
+            ..Self::default()
         };
         let result = stages(&own);
         self.counters.add(&own.counters.counts());
@@ -116,7 +135,15 @@ impl Runner {
         let database = Database { storage: session.storage.clone().into_storage(), counters: self.counters.clone() };
         let answer = query(stage, &database, Query::new(&database, Task { key, run: Arc::new(run) }));
         self.counters.ask(stage, askers, answer.batch == Some(self.counters.batch));
-        answer.outcome.downcast_ref::<Outcome<(F, Item<T>)>>().expect("a key names its stage, and so its type").clone()
+        if stage == Stage::Legalize {
+            self.counters.add_to_shape(&key);
+        }
+        let outcome = answer.outcome.downcast_ref::<Outcome<(F, Item<T>)>>();
+        let (facts, item) = outcome.expect("a key names its stage, and so its type").clone()?;
+        if let Some((journal, result)) = self.journal.as_ref().zip(item.digest()) {
+            journal.lock().unwrap_or_else(PoisonError::into_inner).push((stage, key, result));
+        }
+        Ok((facts, item))
     }
 }
 
@@ -128,20 +155,24 @@ fn read_through<F: Payload, T: Payload>(
     compute: impl Fn() -> Outcome<(F, T)> + Send + Sync + 'static,
 ) -> Outcome<(F, Item<T>)> {
     shelf.held_bytes.fetch_add(BYTES_PER_QUERY, Relaxed);
-    let mut fresh = None;
+    let (mut fresh, mut unverified) = (None, None);
     let record = shelf.store.get(&key).and_then(|bytes| postcard::from_bytes(&bytes).ok()).unwrap_or_else(|| {
         on_miss();
         let record: Outcome<(F, Digest)> = compute().map(|(facts, value)| {
             let bytes = encode(&value);
             shelf.held_bytes.fetch_add(if stage.is_transient() { 0 } else { bytes.len() }, Relaxed);
             fresh = Some(Arc::new(value));
-            (facts, shelf.store.put_content(&bytes))
+            match stage {
+                Stage::Emit => (facts, blake3::hash(unverified.insert(bytes))),
+                _ => (facts, shelf.store.put_content(bytes)),
+            }
         });
-        if !matches!(record, Err(Diagnostic { severity: Severity::Internal, .. })) {
+        if unverified.is_none() && !matches!(record, Err(Diagnostic { severity: Severity::Internal, .. })) {
             shelf.store.put_record(&key, &encode(&record));
         }
         record
     });
+    let withheld = Mutex::new(unverified.map(|bytes| Withheld { key, record: encode(&record), bytes }));
     let (facts, digest) = record?;
     let recompute = Box::new(move || Ok(compute()?.1));
     let stored = Stored {
@@ -149,6 +180,7 @@ fn read_through<F: Payload, T: Payload>(
         value: Mutex::new(fresh),
         is_transient: stage.is_transient(),
         shelf: shelf.clone(),
+        withheld,
         recompute,
     };
     Ok((facts, Item::Stored(Arc::new(stored))))
@@ -239,4 +271,38 @@ queries! {
     Emit => emitted,
     Verify => verified,
     Link => linked,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Runs a stage in a fresh database, and says whether that computed it.
+    fn run(store: &Arc<Store>, stage: Stage) -> (Item<u32>, bool) {
+        let runner = Runner { session: Some(Session::new(store.clone())), ..Runner::default() };
+        let item = runner.run(stage, 1, 7u32, |seven| Ok(6 * seven)).unwrap();
+        (item, runner.counters.counts()[0].computed == 1)
+    }
+
+    #[test]
+    fn code_is_stored_only_once_it_is_admitted() {
+        let root = tempfile::tempdir().unwrap();
+        let store = Arc::new(Store::open(root.path(), 1 << 30).unwrap());
+        assert!(run(&store, Stage::Emit).1);
+        assert_eq!(store.check().entries, 0);
+        run(&store, Stage::Emit).0.admit();
+        let (item, was_computed) = run(&store, Stage::Emit);
+        assert_eq!((*item.get().unwrap(), was_computed), (42, false));
+    }
+
+    #[test]
+    fn a_panic_is_neither_stored_nor_remembered() {
+        let root = tempfile::tempdir().unwrap();
+        let store = Arc::new(Store::open(root.path(), 1 << 30).unwrap());
+        let runner = Runner { session: Some(Session::new(store.clone())), ..Runner::default() };
+        let fail = || runner.run::<_, u32>(Stage::Isel, 1, 7u32, |_| panic!("a fault")).is_ok();
+        assert!(std::panic::catch_unwind(std::panic::AssertUnwindSafe(fail)).is_err());
+        assert_eq!(store.check().entries, 0);
+        assert_eq!(*runner.run(Stage::Isel, 1, 7u32, Ok).unwrap().get().unwrap(), 7);
+    }
 }

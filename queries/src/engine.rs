@@ -2,30 +2,45 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use amdc_ir::Diagnostic;
 use amdc_link::Format;
+use serde::{Deserialize, Serialize};
 
 use crate::database::{Runner, Session};
 use crate::history::{Build, Trace};
 use crate::item::Item;
 use crate::pipeline::{self, Bytes};
 use crate::stage::Counters;
-use crate::{Count, Digest, Emit, Fault, Job, Output, Report, Stage, Store, TargetChoice, encode, key_of};
+use crate::{
+    Blob, Count, Digest, Emit, Entry, Fault, Job, Output, Report, Stage, Store, TargetChoice, Tier, Wanted, encode,
+    key_of,
+};
 
 /// A source file's bytes.
 #[derive(Clone)]
-pub struct Source(Arc<Bytes>);
+pub struct Source(Arc<Bytes>, OnceLock<Digest>);
 
 impl Source {
     pub fn new(content: Vec<u8>) -> Self {
-        Self(Arc::new(Bytes(content)))
+        Self(Arc::new(Bytes(content)), OnceLock::new())
     }
 
     pub fn bytes(&self) -> &[u8] {
         &self.0.0
     }
+
+    pub fn digest(&self) -> Digest {
+        *self.1.get_or_init(|| blake3::hash(self.bytes()))
+    }
+}
+
+/// What another machine made of a job: a part for each of its targets, as in [`Engine::entry`].
+#[derive(Serialize, Deserialize)]
+pub struct Parts {
+    pub blobs: Vec<Blob>,
+    pub counts: Vec<Count>,
 }
 
 /// The compiler with its cache. Its work runs on the caller's rayon pool.
@@ -34,12 +49,19 @@ pub struct Engine {
     session: Mutex<Session>,
     memory_bytes: usize,
     totals: Counters,
+    tier: Option<Arc<dyn Tier>>,
 }
 
 impl Engine {
-    pub fn new(store: Store, memory_bytes: usize) -> Self {
+    pub fn new(store: Store, memory_bytes: usize, tier: Option<Arc<dyn Tier>>) -> Self {
         let store = Arc::new(store);
-        Self { session: Mutex::new(Session::new(store.clone())), store, memory_bytes, totals: Counters::default() }
+        Self {
+            session: Mutex::new(Session::new(store.clone())),
+            store,
+            memory_bytes,
+            totals: Counters::default(),
+            tier,
+        }
     }
 
     pub fn store(&self) -> &Store {
@@ -66,18 +88,49 @@ impl Engine {
                 outputs.push(postcard::from_bytes(&self.store.get(&digest)?).ok()?);
             }
         }
+        self.reuse(job, source, outputs)
+    }
+
+    fn reuse(&self, job: &Job, source: &Digest, outputs: Vec<Output>) -> Option<Report> {
         if outputs.is_empty() {
             return None;
         }
         let counts = vec![Count { stage: Stage::Link, computed: 0, reused: outputs.len() as u64, duplicate: 0 }];
         Build::new(job, source).record(&self.store, &job.label);
         self.totals.add(&counts);
-        Some(Report { result: Ok(finish(job, outputs)), counts, explanations: Vec::new() })
+        Some(Report::new(Ok(finish(job, outputs)), counts))
+    }
+
+    /// The job's outputs as other machines get them, if the store has them all. The part of a target that does not suit
+    /// the file is empty.
+    pub fn entry(&self, job: &Job, source: &Digest) -> Option<Entry> {
+        let Wanted { key, parts } = job.wanted(source)?;
+        let blob = |choice| match postcard::from_bytes(&self.store.get(&output_key(job, source, choice))?).ok()? {
+            Some(digest) => self.store.get(&digest),
+            None => Some(Blob::default()),
+        };
+        let blobs = job.targets.iter().map(blob).collect::<Option<Vec<_>>>()?;
+        Some(Entry { key, parts: parts.into_iter().zip(blobs).collect() })
+    }
+
+    /// Stores the outputs that another machine made, and answers with them if there is one for each target.
+    pub fn accept(&self, job: &Job, source: &Digest, blobs: &[Option<Blob>]) -> Option<Report> {
+        let mut outputs = Vec::new();
+        for (choice, blob) in job.targets.iter().zip(blobs.get(..job.targets.len())?) {
+            let blob = blob.as_ref()?;
+            let is_left_out = blob.is_empty() && matches!(choice, TargetChoice::IfSuitable(_));
+            if !is_left_out {
+                outputs.push(postcard::from_bytes(blob).ok()?);
+            }
+            let digest = (!is_left_out).then(|| self.store.put_content(blob.to_vec()));
+            self.store.put_record(&output_key(job, source, choice), &encode(&digest));
+        }
+        self.reuse(job, source, outputs)
     }
 
     /// Work stops between functions once `is_cancelled` says so.
     pub fn compile(&self, job: &Job, source: &Source, is_cancelled: &(dyn Fn() -> bool + Sync)) -> Report {
-        let digest = blake3::hash(source.bytes());
+        let digest = source.digest();
         if let Some(report) = self.look_up(job, &digest) {
             return report;
         }
@@ -85,6 +138,8 @@ impl Engine {
             session: Some(self.session_for(source)),
             counters: Arc::new(Counters::of_batch(job.batch)),
             trace: job.explain.then(Trace::default),
+            tier: self.tier.clone().filter(|_| job.is_shared()),
+            journal: None,
         };
         let mut result = guarded(|| {
             let items = pipeline::compile(&runner, job, Item::Held(digest, source.0.clone()), is_cancelled)?;
@@ -113,7 +168,7 @@ impl Engine {
         if result.is_ok() {
             build.record(&self.store, &job.label);
         }
-        Report { result, counts, explanations }
+        Report { result, counts, explanations, shape: runner.counters.shape() }
     }
 
     /// Requests that are running finish on the old database, which then frees all that it holds.
@@ -129,13 +184,41 @@ impl Engine {
 
 /// Compiles with no cache at all. Targets whose traits are equal still share their work.
 pub fn compile_uncached(job: &Job, source: &Source) -> Report {
-    let runner = Runner { session: None, counters: Arc::default(), trace: None };
+    let (result, counts) = for_each_choice(job, source);
+    Report::new(result.map(|outputs| finish(job, outputs.into_iter().flatten().collect())), counts)
+}
+
+/// The same, for another machine's cache. It can find the cause of a failure by itself.
+pub fn compile_parts(job: &Job, source: &Source) -> Option<Parts> {
+    let (result, counts) = for_each_choice(job, source);
+    let blob = |output: &Option<Output>| Arc::new(output.as_ref().map(encode).unwrap_or_default());
+    Some(Parts { blobs: result.ok()?.iter().map(blob).collect(), counts })
+}
+
+/// An output for each of a job's targets that suits the file.
+type Outputs = Result<Vec<Option<Output>>, Vec<Fault>>;
+
+fn for_each_choice(job: &Job, source: &Source) -> (Outputs, Vec<Count>) {
+    let runner = Runner::default();
     let result = guarded(|| {
         let items = pipeline::compile(&runner, job, Item::Plain(source.0.clone()), &|| false)?;
-        let outputs = items.into_iter().flatten().map(Item::into_value).collect::<Result<_, _>>();
-        Ok(finish(job, outputs.map_err(pipeline::alone)?))
+        let outputs = items.into_iter().map(|item| item.map(Item::into_value).transpose());
+        outputs.collect::<Result<_, _>>().map_err(pipeline::alone)
     });
-    Report { result, counts: runner.counters.counts(), explanations: Vec::new() }
+    (result, runner.counters.counts())
+}
+
+impl Job {
+    /// Whether other machines' results can serve it.
+    pub fn is_shared(&self) -> bool {
+        !self.explain && !matches!(self.options.emit, Emit::Stage(_))
+    }
+
+    /// What to ask a shared cache for.
+    pub fn wanted(&self, source: &Digest) -> Option<Wanted> {
+        let parts = self.targets.iter().map(ToString::to_string).collect();
+        self.is_shared().then(|| Wanted { key: key_of("outputs", &(source, &self.options)), parts })
+    }
 }
 
 fn output_key(job: &Job, source: &Digest, choice: &TargetChoice) -> Digest {
@@ -160,7 +243,7 @@ impl Emit {
     }
 }
 
-fn guarded(work: impl FnOnce() -> Result<Vec<Output>, Vec<Fault>>) -> Result<Vec<Output>, Vec<Fault>> {
+fn guarded<T>(work: impl FnOnce() -> Result<T, Vec<Fault>>) -> Result<T, Vec<Fault>> {
     catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
         let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
         Err(pipeline::alone(Diagnostic::internal(message.unwrap_or("a stage panicked"))))

@@ -62,7 +62,7 @@ impl Build {
 
     pub fn record(&self, store: &Store, label: &[u8]) {
         if !label.is_empty() && Self::last(store, label).as_ref() != Some(self) {
-            store.replace_record(&label_key(label), &encode(self));
+            store.put_record(&label_key(label), &encode(self));
         }
     }
 

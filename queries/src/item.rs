@@ -27,11 +27,19 @@ pub struct Shelf {
     pub held_bytes: AtomicUsize,
 }
 
+/// Code that may not be stored until it has passed `verify`.
+pub struct Withheld {
+    pub key: Digest,
+    pub record: Vec<u8>,
+    pub bytes: Vec<u8>,
+}
+
 pub struct Stored<T> {
     pub digest: Digest,
     pub value: Mutex<Option<Arc<T>>>,
     pub is_transient: bool,
     pub shelf: Arc<Shelf>,
+    pub withheld: Mutex<Option<Withheld>>,
     /// For when the store has lost the value.
     pub recompute: Box<dyn Fn() -> Outcome<T> + Send + Sync>,
 }
@@ -59,6 +67,18 @@ impl<T: Payload> Item<T> {
         Ok(Arc::unwrap_or_clone(value))
     }
 
+    /// Lets code that has passed `verify` into the store.
+    pub fn admit(&self) {
+        if let Self::Stored(stored) = self {
+            // The lock is held throughout, so that no other asker goes on before the store has the code.
+            let mut withheld = stored.withheld.lock().unwrap_or_else(PoisonError::into_inner);
+            if let Some(Withheld { key, record, bytes }) = withheld.take() {
+                stored.shelf.store.put_content(bytes);
+                stored.shelf.store.put_record(&key, &record);
+            }
+        }
+    }
+
     /// Frees a transient value that turned out not to be needed.
     pub fn release(&self) {
         if let Self::Stored(stored) = self
@@ -81,18 +101,19 @@ impl<T: Payload> Stored<T> {
     }
 
     fn load(&self) -> Outcome<T> {
-        let stored =
-            self.shelf.store.get(&self.digest).and_then(|bytes| Some((postcard::from_bytes(&bytes).ok()?, bytes)));
-        let (value, bytes) = match stored {
+        let store = &self.shelf.store;
+        let stored = store.get(&self.digest).and_then(|bytes| Some((postcard::from_bytes(&bytes).ok()?, bytes.len())));
+        let (value, size) = match stored {
             Some(found) => found,
             None => {
                 let value = (self.recompute)()?;
                 let bytes = crate::encode(&value);
-                self.shelf.store.put_content(&bytes);
-                (value, bytes)
+                let size = bytes.len();
+                store.put_content(bytes);
+                (value, size)
             }
         };
-        self.shelf.held_bytes.fetch_add(if self.is_transient { 0 } else { bytes.len() }, Relaxed);
+        self.shelf.held_bytes.fetch_add(if self.is_transient { 0 } else { size }, Relaxed);
         Ok(value)
     }
 }

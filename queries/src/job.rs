@@ -205,4 +205,12 @@ pub struct Report {
     pub result: Result<Vec<Output>, Vec<Fault>>,
     pub counts: Vec<Count>,
     pub explanations: Vec<Explanation>,
+    /// Equal for jobs whose functions left `simplify` equal. Zero without the cache, and for a plain hit.
+    pub shape: u64,
+}
+
+impl Report {
+    pub fn new(result: Result<Vec<Output>, Vec<Fault>>, counts: Vec<Count>) -> Self {
+        Self { result, counts, explanations: Vec::new(), shape: 0 }
+    }
 }

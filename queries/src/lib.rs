@@ -9,13 +9,15 @@ mod history;
 mod item;
 mod job;
 mod pipeline;
+mod share;
 mod stage;
 mod store;
 
-pub use amdc_ir::{Origin, Severity};
-pub use engine::{Engine, Source, compile_uncached};
+pub use amdc_ir::{Diagnostic, Origin, Severity};
+pub use engine::{Engine, Parts, Source, compile_parts, compile_uncached};
 pub use history::Explanation;
 pub use job::{Emit, Fault, Job, Language, Options, Output, Report, TargetChoice};
+pub use share::{Blob, Entry, Tier, Wanted};
 pub use stage::{Count, Stage};
 pub use store::{CheckReport, OpenError, Store, StoreStatus};
 

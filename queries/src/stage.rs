@@ -2,9 +2,11 @@
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug, Serialize)]
+use crate::Digest;
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug, Serialize, Deserialize)]
 pub enum Stage {
     Parse,
     Simplify,
@@ -38,7 +40,7 @@ impl Stage {
 }
 
 /// From `legalize` on, a function counts once for each target that needs it.
-#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+#[derive(Clone, Copy, PartialEq, Eq, Debug, Serialize, Deserialize)]
 pub struct Count {
     pub stage: Stage,
     pub computed: u64,
@@ -54,6 +56,7 @@ pub(crate) struct Counters {
     fresh: [AtomicU64; Stage::ALL.len()],
     asked: [AtomicU64; Stage::ALL.len()],
     computed: [AtomicU64; Stage::ALL.len()],
+    shape: AtomicU64,
 }
 
 impl Counters {
@@ -68,6 +71,15 @@ impl Counters {
 
     pub fn compute(&self, stage: Stage) {
         self.computed[stage as usize].fetch_add(1, Relaxed);
+    }
+
+    /// A sum, since the order of the queries depends on timing.
+    pub fn add_to_shape(&self, key: &Digest) {
+        self.shape.fetch_add(u64::from_le_bytes(key.as_bytes().as_chunks().0[0]), Relaxed);
+    }
+
+    pub fn shape(&self) -> u64 {
+        self.shape.load(Relaxed)
     }
 
     pub fn add(&self, counts: &[Count]) {

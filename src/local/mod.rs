@@ -11,6 +11,7 @@ mod verify;
 use amdc_client::cli::Failure;
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// List the processors that amdc knows
     Targets(targets::Arguments),

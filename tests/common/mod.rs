@@ -4,6 +4,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
+use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
@@ -35,6 +36,14 @@ pub fn succeed(command: &mut Command) -> String {
     let output = command.output().unwrap_or_else(|error| panic!("{command:?}: {error}"));
     assert!(output.status.success(), "{command:?}: {}\n{}", output.status, text(&output.stderr));
     text(&output.stdout)
+}
+
+pub fn wait_until(what: &str, holds: impl Fn() -> bool) {
+    let deadline = Instant::now() + Duration::from_secs(60);
+    while !holds() {
+        assert!(Instant::now() < deadline, "waited in vain until {what}");
+        std::thread::sleep(Duration::from_millis(50));
+    }
 }
 
 /// The stages that ran, from the JSON of `compile` or `daemon status`.
@@ -73,7 +82,7 @@ impl Sandbox {
     pub fn tool(&self, program: impl AsRef<Path>, line: &str) -> Command {
         let mut command = Command::new(program.as_ref());
         command.args(line.split_whitespace()).current_dir(self.path("")).env("AMDC_CACHE_DIR", &self.cache);
-        command.env_remove("AMDC_SERVER").env_remove("AMDC_CACHE_SIZE").env("NO_COLOR", "1");
+        command.env_remove("AMDC_SERVER").env_remove("AMDC_REMOTE").env_remove("AMDC_CACHE_SIZE").env("NO_COLOR", "1");
         command
     }
 
@@ -91,6 +100,13 @@ impl Sandbox {
 
     pub fn json(&self, line: &str) -> Value {
         serde_json::from_str(&succeed(self.command(line).arg("--json"))).unwrap()
+    }
+
+    /// Writes `cert.pem` and `key.pem`, for 127.0.0.1.
+    pub fn make_certificate(&self) {
+        let make = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key.pem -out cert.pem -subj /CN=amdc \
+        -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE";
+        succeed(&mut self.tool("openssl", make));
     }
 
     /// Every file under a directory, by its path within it.

@@ -3,16 +3,44 @@
 use std::io::Write;
 use std::num::NonZeroUsize;
 
-use super::{Failure, LinkedCompiler, read_token, require};
+use super::{Failure, LinkedCompiler, read_token, remote, require};
 use crate::{Client, CompileResponse, Credentials, Error, Home, Job};
 
 /// How often a local daemon that is gone, or is another build, is replaced within one command.
 const ATTEMPTS: usize = 3;
 
+/// Remote workers take files by the hundred, so they need many more in flight than the local cores do.
+const IN_FLIGHT_FOR_WORKERS: usize = 4096;
+
+// The flags that `compile` and `build` share. A doc comment here would become their help.
+#[derive(Clone, Copy, Default, clap::Args)]
+pub struct BatchFlags {
+    /// Compile in this process, and keep nothing
+    #[arg(long)]
+    no_cache: bool,
+    /// Also compile each file without the cache, and fail if the results differ
+    #[arg(long, env = "AMDC_CHECK_CACHE", value_parser = super::switch)]
+    check_cache: bool,
+    /// Let the workers of the daemon's Remote Execution server (AMDC_REMOTE) compile too
+    #[arg(long, conflicts_with = "no_cache")]
+    remote_exec: bool,
+    /// Threads with --no-cache, or else files given to the daemon at once [default: use every core]
+    #[arg(short, long, value_name = "N")]
+    pub jobs: Option<NonZeroUsize>,
+    /// Print the results as JSON
+    #[arg(long)]
+    pub json: bool,
+}
+
+impl BatchFlags {
+    pub fn apply(self, job: Job) -> Job {
+        job.check_cache(self.check_cache).remote_execution(self.remote_exec)
+    }
+}
+
 pub struct Backend<'a> {
     pub compiler: Option<&'a dyn LinkedCompiler>,
-    pub no_cache: bool,
-    pub jobs: Option<NonZeroUsize>,
+    pub flags: BatchFlags,
 }
 
 /// The daemon that `AMDC_SERVER` names.
@@ -49,8 +77,8 @@ impl Backend<'_> {
         jobs: &[Job],
         finished: &mut (dyn FnMut(usize, CompileResponse) + Send),
     ) -> Result<(), Failure> {
-        if self.no_cache {
-            return Ok(require(self.compiler)?.compile(jobs, self.jobs, finished)?);
+        if self.flags.no_cache {
+            return Ok(require(self.compiler)?.compile(jobs, self.flags.jobs, finished)?);
         }
         let mut pending = Pending { jobs, is_done: vec![false; jobs.len()], finished };
         if let Some(client) = named_server() {
@@ -63,7 +91,8 @@ impl Backend<'_> {
                 if matches!(last_error, Error::OtherCompiler) {
                     home.stop_daemon()?;
                 }
-                self.through(local_daemon(&home)?.require_compiler(compiler.identity()), &mut pending)
+                let client = local_daemon(&home)?.require_compiler(compiler.identity());
+                self.through(client.require_remote(remote::variables()), &mut pending)
             });
             last_error = match attempt {
                 Ok(()) => return Ok(()),
@@ -75,18 +104,21 @@ impl Backend<'_> {
             }
         }
         let _ = writeln!(std::io::stderr(), "warning: {last_error}; compiling in this process, without the cache");
-        Ok(pending.run(|jobs, finished| compiler.compile(jobs, self.jobs, finished))?)
+        Ok(pending.run(|jobs, finished| compiler.compile(jobs, self.flags.jobs, finished))?)
     }
 
-    pub fn compile_one(&self, job: Job) -> Result<CompileResponse, Failure> {
+    pub fn compile_one(compiler: Option<&dyn LinkedCompiler>, job: Job) -> Result<CompileResponse, Failure> {
         let mut answer = CompileResponse::default();
-        self.compile(&[job], &mut |_, response| answer = response)?;
+        Backend { compiler, flags: BatchFlags::default() }.compile(&[job], &mut |_, response| answer = response)?;
+        answer.warnings.iter().for_each(|warning| _ = writeln!(std::io::stderr(), "warning: {warning}"));
         Ok(answer)
     }
 
     fn through(&self, mut client: Client, pending: &mut Pending<'_>) -> Result<(), Error> {
-        if let Some(jobs) = self.jobs {
-            client = client.max_in_flight(jobs.get());
+        if let Some(jobs) =
+            self.flags.jobs.map(NonZeroUsize::get).or(self.flags.remote_exec.then_some(IN_FLIGHT_FOR_WORKERS))
+        {
+            client = client.max_in_flight(jobs);
         }
         pending.run(|jobs, finished| {
             client.compile(jobs).try_for_each(|result| result.map(|(index, response)| finished(index, response)))

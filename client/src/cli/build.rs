@@ -1,15 +1,15 @@
 //! `amdc build`.
 
+use std::collections::BTreeSet;
 use std::io::Write;
-use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
-use super::backend::Backend;
+use super::backend::{Backend, BatchFlags};
 use super::manifest::{self, Item, Plan};
 use super::outputs::{Tree, Unchanged};
 use super::report::Report;
-use super::{Failure, LinkedCompiler};
+use super::{Failure, LinkedCompiler, shaders};
 use crate::{CompileResponse, Diagnostic, DiagnosticKind};
 
 const WATCH_INTERVAL: Duration = Duration::from_millis(250);
@@ -21,31 +21,30 @@ pub struct Arguments {
     /// Build again whenever the manifest or a source changes
     #[arg(long)]
     watch: bool,
-    /// Compile in this process, and keep nothing
-    #[arg(long)]
-    no_cache: bool,
-    /// Threads with --no-cache, or else files given to the daemon at once [default: use every core]
-    #[arg(short, long, value_name = "N")]
-    jobs: Option<NonZeroUsize>,
-    /// Print the results as JSON
-    #[arg(long)]
-    json: bool,
+    #[command(flatten)]
+    flags: BatchFlags,
 }
 
 pub fn run(arguments: Arguments, compiler: Option<&dyn LinkedCompiler>) -> Result<(), Failure> {
-    let backend = Backend { compiler, no_cache: arguments.no_cache, jobs: arguments.jobs };
+    let (backend, mut included) = (Backend { compiler, flags: arguments.flags }, BTreeSet::new());
     if !arguments.watch {
-        return build(&backend, &manifest::plan(&arguments.manifest)?, arguments.json);
+        return build(&backend, manifest::plan(&arguments.manifest, compiler)?, &mut included);
     }
     // Polling also works on network file systems, and has no limit on the number of directories.
-    let mut seen = Vec::new();
+    let mut seen = BTreeSet::new();
     loop {
-        let (started, plan) = (std::time::Instant::now(), manifest::plan(&arguments.manifest));
+        let (started, plan) = (Instant::now(), manifest::plan(&arguments.manifest, compiler));
         let sources = plan.iter().flat_map(|plan| &plan.items).map(|item| &item.source);
-        let now: Vec<_> = sources.chain([&arguments.manifest]).map(|path| (path.clone(), stamp(path))).collect();
+        let watched = sources.chain(&included).chain([&arguments.manifest]);
+        let now = watched.map(|path| (path.clone(), stamp(path))).collect();
         let pause = WATCH_INTERVAL.max(10 * started.elapsed());
         if std::mem::replace(&mut seen, now) != seen {
-            plan.and_then(|plan| build(&backend, &plan, arguments.json)).unwrap_or_else(|failure| failure.print());
+            let (mut read, began) = (BTreeSet::new(), SystemTime::now());
+            plan.and_then(|plan| build(&backend, plan, &mut read)).unwrap_or_else(|failure| failure.print());
+            // A file that is newly known to be included is a change only if it was edited during the build.
+            let learnt = read.difference(&included).map(|path| (path.clone(), stamp(path)));
+            seen.extend(learnt.filter(|(_, stamp)| stamp.is_none_or(|(edited, _)| edited < began)));
+            included.extend(read);
             let _ = writeln!(std::io::stderr(), "watching for changes");
         }
         std::thread::sleep(pause);
@@ -57,14 +56,34 @@ fn stamp(path: &Path) -> Option<(SystemTime, u64)> {
     Some((found.modified().ok()?, found.len()))
 }
 
-fn build(backend: &Backend<'_>, plan: &Plan, json: bool) -> Result<(), Failure> {
-    let (mut report, mut tree) =
-        (Report::new(plan.jobs.len(), json).with_table(), Tree::new(plan.out_dir.clone(), Unchanged::Leave));
-    backend.compile(&plan.jobs, &mut |index, mut response| {
-        let item = &plan.items[index];
+/// `included` gets the files that the GLSL and HLSL sources depend on.
+fn build(backend: &Backend<'_>, plan: Plan, included: &mut BTreeSet<PathBuf>) -> Result<(), Failure> {
+    let Plan { root, out_dir, jobs, items, translations } = plan;
+    let mut report = Report::new(jobs.len(), backend.flags.json).with_table();
+    let translated =
+        shaders::translate(&translations, &root, &out_dir, backend.flags.jobs).map_err(Failure::refused)?;
+    report.add_front_end(translated.ran + translated.failures.len(), translated.skipped);
+    *included = translated.inputs;
+
+    let (mut batch, mut indices) = (Vec::with_capacity(jobs.len()), Vec::with_capacity(jobs.len()));
+    for (index, (job, item)) in jobs.into_iter().zip(&items).enumerate() {
+        if let Some(said) = item.translation.and_then(|position| translated.failures.get(&position)) {
+            let (mut response, mut diagnostic) = (CompileResponse::default(), Diagnostic::default());
+            diagnostic.set_kind(DiagnosticKind::Invalid);
+            diagnostic.message.clone_from(said);
+            response.diagnostics.push(diagnostic);
+            report.add(index, &item.source, &item.permutation, &response, Ok(Vec::new()));
+        } else {
+            batch.push(backend.flags.apply(job));
+            indices.push(index);
+        }
+    }
+    let mut tree = Tree::new(out_dir, Unchanged::Leave);
+    backend.compile(&batch, &mut |position, mut response| {
+        let (index, item) = (indices[position], &items[indices[position]]);
         check_budget(item, &mut response);
         let written = tree.write(&item.name, &response.outputs);
-        report.add(index, &item.source, &response, written);
+        report.add(index, &item.source, &item.permutation, &response, written);
     })?;
     report.finish()
 }

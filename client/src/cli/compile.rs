@@ -1,9 +1,8 @@
 //! `amdc compile`.
 
-use std::num::NonZeroUsize;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use super::backend::Backend;
+use super::backend::{Backend, BatchFlags};
 use super::outputs::{Tree, Unchanged, check_names, write_file};
 use super::report::Report;
 use super::{Failure, LinkedCompiler};
@@ -11,7 +10,7 @@ use crate::{Job, Options};
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// LLVM IR (.ll, .bc), generic MIR (.mir) or assembly (.s)
+    /// LLVM IR (.ll, .bc), SPIR-V (.spv), generic MIR (.mir) or assembly (.s)
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
     /// Processors (gfx1030, fiji), target ids (gfx90a:xnack-), families (rdna3) or `all`, separated by commas
@@ -36,15 +35,8 @@ pub struct Arguments {
     /// wqm or regalloc
     #[arg(long, value_name = "KIND", default_value = "code-object")]
     emit: String,
-    /// Compile in this process, and keep nothing
-    #[arg(long)]
-    no_cache: bool,
-    /// Threads with --no-cache, or else files given to the daemon at once [default: use every core]
-    #[arg(short, long, value_name = "N")]
-    jobs: Option<NonZeroUsize>,
-    /// Print the results as JSON
-    #[arg(long)]
-    json: bool,
+    #[command(flatten)]
+    flags: BatchFlags,
 }
 
 fn specialization(text: &str) -> Result<(u32, String), String> {
@@ -53,28 +45,52 @@ fn specialization(text: &str) -> Result<(u32, String), String> {
 }
 
 pub fn run(arguments: Arguments, compiler: Option<&dyn LinkedCompiler>) -> Result<(), Failure> {
-    let Arguments { files, target, out_dir, output, wave, entry, spec, emit, no_cache, jobs, json } = arguments;
-    match &output {
-        Some(_) if files.len() > 1 => return Err(Failure::usage("-o takes one input; use --out-dir for more")),
-        Some(path) if json && path.as_os_str() == "-" => {
+    let mut report = Report::new(arguments.file_count(), arguments.flags.json);
+    arguments.compile(compiler, &mut report)?;
+    report.finish()
+}
+
+impl Arguments {
+    pub fn file_count(&self) -> usize {
+        self.files.len()
+    }
+
+    /// For a worker, whose paths are relative to a directory and whose standard output is not its own.
+    pub fn within(mut self, directory: &Path) -> Result<Self, Failure> {
+        if self.flags.json || self.writes_standard_output() {
+            return Err(Failure::usage("a worker takes neither --json nor `-o -`"));
+        }
+        let paths = self.files.iter_mut().chain([&mut self.out_dir]).chain(&mut self.output);
+        paths.for_each(|path| *path = directory.join(&path));
+        Ok(self)
+    }
+
+    fn writes_standard_output(&self) -> bool {
+        self.output.as_ref().is_some_and(|path| path.as_os_str() == "-")
+    }
+
+    pub fn compile(self, compiler: Option<&dyn LinkedCompiler>, report: &mut Report) -> Result<(), Failure> {
+        if self.output.is_some() && self.files.len() > 1 {
+            return Err(Failure::usage("-o takes one input; use --out-dir for more"));
+        }
+        if self.flags.json && self.writes_standard_output() {
             return Err(Failure::usage("--json and `-o -` would both write to standard output"));
         }
-        _ => check_names(&files)?,
+        let Self { files, target, out_dir, output, wave, entry, spec, emit, flags } = self;
+        check_names(&files)?;
+        let mut options = Options::default();
+        options.wave_size = wave.unwrap_or_default();
+        options.entry = entry.unwrap_or_default();
+        options.specializations = spec.into_iter().collect();
+        options.emit = emit;
+        let job = |file| flags.apply(Job::file(file).targets(&target).options(options.clone()));
+        let mut tree = Tree::new(out_dir, Unchanged::Touch);
+        Backend { compiler, flags }.compile(&files.iter().map(job).collect::<Vec<_>>(), &mut |index, response| {
+            let written = match &output {
+                Some(path) => write_file(path, &response.outputs),
+                None => tree.write(files[index].file_stem().unwrap_or_default().as_ref(), &response.outputs),
+            };
+            report.add(index, &files[index], "", &response, written);
+        })
     }
-    let mut options = Options::default();
-    options.wave_size = wave.unwrap_or_default();
-    options.entry = entry.unwrap_or_default();
-    options.specializations = spec.into_iter().collect();
-    options.emit = emit;
-    let batch: Vec<_> = files.iter().map(|file| Job::file(file).targets(&target).options(options.clone())).collect();
-
-    let (mut report, mut tree) = (Report::new(files.len(), json), Tree::new(out_dir, Unchanged::Touch));
-    Backend { compiler, no_cache, jobs }.compile(&batch, &mut |index, response| {
-        let written = match &output {
-            Some(path) => write_file(path, &response.outputs),
-            None => tree.write(files[index].file_stem().unwrap_or_default().as_ref(), &response.outputs),
-        };
-        report.add(index, &files[index], &response, written);
-    })?;
-    report.finish()
 }

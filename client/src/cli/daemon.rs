@@ -12,13 +12,14 @@ use serde_json::json;
 
 use super::backend::{local_daemon, named_server};
 use super::report::{stage_table, stages_json};
-use super::{DaemonSettings, Failure, LinkedCompiler, Listen, Transfer, require};
-use crate::{Client, DaemonStatus, Home, unix};
+use super::{DaemonSettings, Failure, LinkedCompiler, Listen, LogFormat, Transfer, remote, require};
+use crate::{Client, DaemonStatus, Home, RemoteStatus, unix};
 
 /// How long a daemon that a client started waits for more work.
 const DETACHED_IDLE_SECONDS: u64 = 30 * 60;
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum DaemonCommand {
     /// Start the daemon in the background, and return when it serves
     Start,
@@ -27,10 +28,14 @@ pub enum DaemonCommand {
     /// Describe the running daemon; exit with status 3 if there is none
     Status(Format),
     /// Run the daemon in the foreground
-    Run(RunArguments),
+    Run(Box<RunArguments>),
+    /// Do the work of a Remote Execution action
+    #[command(hide = true)]
+    Work,
 }
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum CacheCommand {
     /// Show the cache's size, and what the daemon has computed and reused
     Stats(Format),
@@ -84,6 +89,15 @@ pub struct RunArguments {
     /// Exit after this long without a call; 0 means never [default: never, or 1800 when started by a client]
     #[arg(long, env = "AMDC_IDLE_TIMEOUT", value_name = "SECONDS")]
     idle_timeout: Option<u64>,
+    /// Refuse a file that takes longer than this to compile
+    #[arg(long, env = "AMDC_FILE_TIMEOUT", value_name = "SECONDS", default_value = "600", value_parser = seconds)]
+    file_timeout: Duration,
+    /// The most connections at once, on the socket and again on the network
+    #[arg(long, env = "AMDC_CONNECTIONS", value_name = "N", default_value = "1024")]
+    connections: NonZeroUsize,
+    /// Lines of text, or an object of JSON on each line
+    #[arg(long, env = "AMDC_LOG_FORMAT", value_name = "FORMAT", default_value = "text", ignore_case = true)]
+    log_format: LogFormat,
     /// Also serve the network; off loopback this needs TLS and a token
     #[arg(long, value_name = "IP:PORT")]
     listen: Option<SocketAddr>,
@@ -99,6 +113,13 @@ pub struct RunArguments {
     /// Leave the caller's session, and say on standard output when serving has begun
     #[arg(long, hide = true)]
     detached: bool,
+    #[command(flatten)]
+    remote: remote::Arguments,
+}
+
+fn seconds(text: &str) -> Result<Duration, &'static str> {
+    let time = text.trim().parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    time.filter(|time| !time.is_zero()).ok_or("expected a number of seconds above zero")
 }
 
 impl DaemonCommand {
@@ -117,6 +138,7 @@ impl DaemonCommand {
                 let mut client = named_server().unwrap_or_else(|| Client::connect(&Home::from_env()?))?;
                 format.print(&client.status()?)
             }
+            Self::Work => require(compiler)?.work().map_err(Failure::internal),
             Self::Run(arguments) => {
                 let result = arguments.serve(require(compiler)?);
                 if let (true, Err(failure)) = (arguments.detached, &result) {
@@ -141,6 +163,11 @@ impl RunArguments {
             }),
             memory_bytes: size("memory", &self.memory_size)?,
             threads: self.jobs,
+            file_timeout: self.file_timeout,
+            connections: self.connections,
+            log_format: self.log_format,
+            remote: self.remote.settings(),
+            remote_variables: self.detached.then(remote::variables),
             idle_timeout: (idle_seconds > 0).then(|| Duration::from_secs(idle_seconds)),
         };
         if self.detached {
@@ -214,6 +241,7 @@ impl Format {
                 "active_requests": status.active_requests,
                 "stages": stages_json(&status.stages),
                 "cache": cache,
+                "remote": status.remote.as_ref().map(remote_json),
             });
             return Ok(writeln!(out, "{status:#}")?);
         }
@@ -222,6 +250,32 @@ impl Format {
         writeln!(out, "{threads} threads, {active_requests} requests in progress")?;
         let (size, limit) = (ByteSize(cache.size_bytes), ByteSize(cache.limit_bytes));
         writeln!(out, "cache {}: {size} of {limit}, {} faults", cache.directory, cache.faults)?;
+        if let Some(remote) = &status.remote {
+            let RemoteStatus { address, hits, misses, uploads, actions, executed_files, failure, .. } = remote;
+            let mode = if remote.read_only { " (read-only)" } else { "" };
+            write!(out, "remote {address}{mode}: {hits} hits, {misses} misses, {uploads} uploads, ")?;
+            writeln!(
+                out,
+                "{executed_files} files in {actions} actions{}{failure}",
+                if failure.is_empty() { "" } else { "\n" }
+            )?;
+        }
         Ok(write!(out, "\n{}", stage_table(&status.stages))?)
     }
+}
+
+fn remote_json(remote: &RemoteStatus) -> serde_json::Value {
+    json!({
+        "address": remote.address,
+        "read_only": remote.read_only,
+        "failure": (!remote.failure.is_empty()).then_some(&remote.failure),
+        "calls": remote.calls,
+        "hits": remote.hits,
+        "misses": remote.misses,
+        "uploads": remote.uploads,
+        "dropped_uploads": remote.dropped_uploads,
+        "pending_upload_bytes": remote.pending_upload_bytes,
+        "actions": remote.actions,
+        "executed_files": remote.executed_files,
+    })
 }

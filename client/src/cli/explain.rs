@@ -28,7 +28,7 @@ pub fn run(arguments: Arguments, compiler: Option<&dyn LinkedCompiler>) -> Resul
     let mut options = Options::default();
     options.wave_size = arguments.wave.unwrap_or_default();
     let job = Job::file(&arguments.file).targets([arguments.target]).options(options).explain(true);
-    let response = Backend { compiler, no_cache: false, jobs: None }.compile_one(job)?;
+    let response = Backend::compile_one(compiler, job)?;
     print_diagnostics(&arguments.file, &response);
     if let Some(exit) = exit_of(&response) {
         return Err(Failure::reported(exit));

@@ -30,7 +30,7 @@ Usage: amdc llc [FLAGS] [FILE]
 Accepted, with no effect: -O0 to -O3, -verify-machineinstrs, -global-isel*, -relocation-model=pic.
 ";
 
-/// llc takes `-name=value`, `-name value` and `--name`, which clap does not; so the words are read here.
+// llc takes `-name=value`, `-name value` and `--name`, which clap does not; so the words are read here.
 #[derive(clap::Args)]
 pub struct Arguments {
     #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
@@ -135,7 +135,7 @@ pub fn run(arguments: Arguments, compiler: Option<&dyn LinkedCompiler>) -> Resul
     let language = flags.language.or(input.as_deref().map(language_of)).unwrap_or_default();
     let job = job.language(language).targets([flags.processor.unwrap_or("generic".to_owned())]).options(flags.options);
 
-    let response = Backend { compiler, no_cache: false, jobs: None }.compile_one(job)?;
+    let response = Backend::compile_one(compiler, job)?;
     let name = input.as_deref().unwrap_or(Path::new("<stdin>"));
     print_diagnostics(name, &response);
     if let Some(exit) = exit_of(&response) {

@@ -6,7 +6,8 @@ use std::path::{Component, Path, PathBuf};
 
 use serde::Deserialize;
 
-use super::Failure;
+use super::shaders::{Dialect, Recipe, Stage, Translation};
+use super::{Failure, LinkedCompiler, read_text};
 use crate::{Figures, Job, Options};
 
 /// The most jobs that one manifest may stand for.
@@ -40,6 +41,24 @@ struct Group {
     #[serde(default)]
     specializations: BTreeMap<String, Vec<toml::Value>>,
     budget: Option<Budget>,
+    /// A list is an axis, and anything else is the same in each permutation.
+    #[serde(default)]
+    defines: BTreeMap<String, toml::Value>,
+    #[serde(default)]
+    include_dirs: Vec<PathBuf>,
+    stage: Option<Stage>,
+    front_end: Option<String>,
+    #[serde(default)]
+    front_end_arguments: Vec<String>,
+}
+
+/// One permutation of a group's sources.
+#[derive(Clone)]
+struct Variant {
+    /// What it adds to an output's name.
+    suffix: String,
+    options: Options,
+    defines: Vec<(String, String)>,
 }
 
 #[derive(Clone, Copy, Deserialize)]
@@ -78,60 +97,106 @@ impl Budget {
 
 /// The jobs, and for each one where it comes from and goes to.
 pub struct Plan {
+    /// The manifest's directory.
+    pub root: PathBuf,
     pub out_dir: PathBuf,
     pub jobs: Vec<Job>,
     pub items: Vec<Item>,
+    /// These make the SPIR-V that some of the jobs read.
+    pub translations: Vec<Translation>,
 }
 
 pub struct Item {
     pub source: PathBuf,
     /// Below a target's directory, and without the extension.
     pub name: PathBuf,
+    pub permutation: String,
     pub budget: Option<Budget>,
+    pub translation: Option<usize>,
 }
 
-pub fn plan(path: &Path) -> Result<Plan, Failure> {
-    let refuse = |cause: &dyn std::fmt::Display| Failure::file(path, cause.to_string().trim_end());
-    let text = std::fs::read_to_string(path).map_err(|error| refuse(&error))?;
-    let manifest: Manifest = toml::from_str(&text).map_err(|error| refuse(&error))?;
-    if manifest.group.is_empty() {
-        return Err(refuse(&"there is no [[group]] to build"));
-    }
-    let root = path.parent().unwrap_or(Path::new(""));
-    let mut plan =
-        Plan { out_dir: root.join(manifest.out_dir.unwrap_or("out".into())), jobs: Vec::new(), items: Vec::new() };
-    let mut owners = HashMap::<_, Vec<(PathBuf, &Vec<String>)>>::new();
-    for group in &manifest.group {
-        let targets = group.targets.as_ref().unwrap_or(&manifest.targets);
-        let (sources, variants) = (
-            group.sources(root, &plan.out_dir).map_err(|cause| refuse(&cause))?,
-            group.variants().map_err(|cause| refuse(&cause))?,
-        );
-        if plan.jobs.len() + sources.len() * variants.len() > JOB_LIMIT {
-            return Err(refuse(&format_args!("a build is limited to {JOB_LIMIT} files and permutations")));
+pub fn plan(path: &Path, compiler: Option<&dyn LinkedCompiler>) -> Result<Plan, Failure> {
+    let text = read_text(path).map_err(Failure::refused)?;
+    let manifest: Manifest = toml::from_str(&text).map_err(|error| Failure::file(path, with_suggestion(&error)))?;
+    // The client alone cannot tell that `rdna3` holds `gfx1100`.
+    let expand = |names: &[String]| match compiler {
+        Some(compiler) => {
+            compiler.expand_targets(names).map_err(|cause| Failure::usage(format_args!("{}: {cause}", path.display())))
         }
-        for (relative, (suffix, options)) in
-            sources.iter().flat_map(|source| variants.iter().map(move |variant| (source, variant)))
-        {
-            let (source, mut name) = (root.join(relative), group.subdirectory.join(relative).with_extension(""));
-            name.as_mut_os_string().push(suffix);
-            let rivals = owners.entry((name.clone(), &group.emit)).or_default();
-            let same_target =
-                |other: &[String]| other.iter().any(|a| targets.iter().any(|b| a.eq_ignore_ascii_case(b)));
-            if let Some((first, _)) = rivals.iter().find(|(_, other)| same_target(other)) {
-                return Err(refuse(&format_args!(
-                    "{} and {} would write the same output file",
-                    first.display(),
-                    source.display()
-                )));
+        None => Ok(names.iter().map(|name| name.trim().to_ascii_lowercase()).collect()),
+    };
+    let targets =
+        manifest.group.iter().map(|group| expand(manifest.targets_of(group))).collect::<Result<Vec<_>, _>>()?;
+    manifest.plan(path.parent().unwrap_or(Path::new("")), &targets).map_err(|cause| Failure::file(path, cause))
+}
+
+/// serde quotes the unknown word, and then those that it expected.
+fn with_suggestion(error: &toml::de::Error) -> String {
+    let mut quoted = error.message().split('`').skip(1).step_by(2);
+    let unknown =
+        quoted.next().filter(|_| error.message().starts_with("unknown")).unwrap_or_default().to_ascii_lowercase();
+    let scored = quoted.map(|known| (strsim::jaro_winkler(&unknown, known), known));
+    let nearest = scored.filter(|(likeness, _)| *likeness > 0.8).max_by(|a, b| a.0.total_cmp(&b.0));
+    let help = nearest.map(|(_, known)| format!("\ndid you mean `{known}`?")).unwrap_or_default();
+    format!("{}{help}", error.to_string().trim_end())
+}
+
+impl Manifest {
+    fn targets_of<'a>(&'a self, group: &'a Group) -> &'a [String] {
+        group.targets.as_ref().unwrap_or(&self.targets)
+    }
+
+    /// `target_ids` has a list for each group.
+    fn plan(&self, root: &Path, target_ids: &[Vec<String>]) -> Result<Plan, String> {
+        if self.group.is_empty() {
+            return Err("there is no [[group]] to build".to_owned());
+        }
+        let out_dir = root.join(self.out_dir.as_deref().unwrap_or("out".as_ref()));
+        let mut plan =
+            Plan { root: root.to_owned(), out_dir, jobs: Vec::new(), items: Vec::new(), translations: Vec::new() };
+        let (mut owners, mut translations) = (HashMap::<_, Vec<(usize, &[String])>>::new(), HashMap::new());
+        for (group, ids) in self.group.iter().zip(target_ids) {
+            let (sources, variants) = (group.sources(root, &plan.out_dir)?, group.variants()?);
+            if plan.jobs.len() + sources.len() * variants.len() > JOB_LIMIT {
+                return Err(format!("a build is limited to {JOB_LIMIT} files and permutations"));
             }
-            rivals.push((source.clone(), targets));
-            plan.jobs
-                .push(Job::file(&source).targets(targets).options(options.clone()).figures(group.budget.is_some()));
-            plan.items.push(Item { source, name, budget: group.budget });
+            let emit = Some(group.emit.trim().to_ascii_lowercase())
+                .filter(|emit| !["", "code-object"].contains(&emit.as_str()));
+            for (relative, variant) in
+                sources.iter().flat_map(|source| variants.iter().map(move |variant| (source, variant)))
+            {
+                let (source, mut name) = (root.join(relative), group.subdirectory.join(relative));
+                // `sky.vert` and `sky.frag` must stay apart.
+                if Stage::of_extension(relative).is_none() {
+                    name.set_extension("");
+                }
+                name.as_mut_os_string().push(&variant.suffix);
+                let rivals = owners.entry((name.clone(), emit.clone())).or_default();
+                let is_bundle = emit.as_deref() == Some("bundle");
+                if let Some((first, _)) =
+                    rivals.iter().find(|(_, other)| is_bundle || other.iter().any(|id| ids.contains(id)))
+                {
+                    let (first, second) = (plan.items[*first].source.display(), source.display());
+                    return Err(format!("{first} and {second} would write the same output file"));
+                }
+                rivals.push((plan.items.len(), ids));
+
+                let translation = group.translation(relative, variant)?;
+                let input = translation.as_ref().map_or_else(|| source.clone(), |one| one.output(&plan.out_dir));
+                let translation = translation.map(|one| {
+                    *translations.entry(input.clone()).or_insert_with(|| {
+                        plan.translations.push(one);
+                        plan.translations.len() - 1
+                    })
+                });
+                let job = Job::file(input).targets(self.targets_of(group)).options(variant.options.clone());
+                plan.jobs.push(job.figures(group.budget.is_some()));
+                let permutation = variant.suffix.trim_start_matches('.').to_owned();
+                plan.items.push(Item { source, name, permutation, budget: group.budget, translation });
+            }
         }
+        Ok(plan)
     }
-    Ok(plan)
 }
 
 fn stays_inside(path: &Path) -> bool {
@@ -172,38 +237,87 @@ impl Group {
         Ok(sources)
     }
 
-    /// Each permutation's options, and what it adds to an output's name.
-    fn variants(&self) -> Result<Vec<(String, Options)>, String> {
+    fn translation(&self, source: &Path, variant: &Variant) -> Result<Option<Translation>, String> {
+        let Some(dialect) = Dialect::of(source) else {
+            let refusal = || format!("`defines` are for GLSL and HLSL, and {} is neither", source.display());
+            return if self.defines.is_empty() { Ok(None) } else { Err(refusal()) };
+        };
+        let recipe = Recipe {
+            program: self.front_end.as_deref().unwrap_or("glslangValidator"),
+            arguments: &self.front_end_arguments,
+            include_dirs: &self.include_dirs,
+            stage: self.stage,
+        };
+        recipe.translation(source, dialect, &variant.options.entry, &variant.defines).map(Some)
+    }
+
+    fn variants(&self) -> Result<Vec<Variant>, String> {
         let mut options = Options::default();
         (options.wave_size, options.emit) = (self.wave.map_or(0, NonZeroU32::get), self.emit.clone());
-        let mut variants = vec![(String::new(), options)];
-        let mut multiply = |values: Vec<String>, label: &str, set: &dyn Fn(&mut Options, &String)| {
-            if variants.len() * values.len() > JOB_LIMIT || values.is_empty() {
-                return Err(format!("each axis needs a value, and a build is limited to {JOB_LIMIT} permutations"));
-            }
-            if let Some(bad) = values.iter().find(|value| value.contains(['/', '\\', '\0'])) {
-                return Err(format!("`{bad}` cannot be part of a file's name"));
-            }
-            let with = |(suffix, options): &(String, Options), value: &String| {
-                let mut options = options.clone();
-                set(&mut options, value);
-                (format!("{suffix}.{label}{value}"), options)
-            };
-            variants =
-                variants.iter().flat_map(|variant| values.iter().map(move |value| with(variant, value))).collect();
-            Ok(())
-        };
+        let mut variants = vec![Variant { suffix: String::new(), options, defines: Vec::new() }];
         if !self.entries.is_empty() {
-            multiply(self.entries.clone(), "", &|options, entry| options.entry.clone_from(entry))?;
+            multiply(&mut variants, &self.entries, "", |variant, entry| variant.options.entry = entry)?;
         }
-        for (key, values) in &self.specializations {
+        for (name, value) in &self.defines {
+            if name.is_empty() || !name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_') {
+                return Err(format!("`{name}` cannot be the name of a define"));
+            }
+            // `#if true` is false, so a boolean becomes a number.
+            let text = |value: &toml::Value| {
+                value.as_bool().map_or_else(|| scalar(value), |is_on| Ok(u8::from(is_on).to_string()))
+            };
+            let define = |variant: &mut Variant, value| variant.defines.push((name.clone(), value));
+            match value.as_array() {
+                Some(axis) => multiply(
+                    &mut variants,
+                    &axis.iter().map(text).collect::<Result<Vec<_>, _>>()?,
+                    &format!("{name}="),
+                    define,
+                )?,
+                None => {
+                    text(value).map(|value| variants.iter_mut().for_each(|variant| define(variant, value.clone())))?
+                }
+            }
+        }
+        for (key, axis) in &self.specializations {
             let id: u32 = key.parse().map_err(|_| format!("the specialization id `{key}` is not a number"))?;
-            let values =
-                values.iter().map(|value| value.as_str().map_or_else(|| value.to_string(), str::to_owned)).collect();
-            multiply(values, &format!("{id}="), &|options, value| {
-                drop(options.specializations.insert(id, value.clone()))
+            let values = axis.iter().map(scalar).collect::<Result<Vec<_>, _>>()?;
+            multiply(&mut variants, &values, &format!("{id}="), |variant, value| {
+                _ = variant.options.specializations.insert(id, value)
             })?;
         }
         Ok(variants)
     }
+}
+
+fn scalar(value: &toml::Value) -> Result<String, String> {
+    match value {
+        toml::Value::String(text) => Ok(text.clone()),
+        toml::Value::Array(_) | toml::Value::Table(_) => {
+            Err(format!("`{value}` is not a number, a string or a boolean"))
+        }
+        _ => Ok(value.to_string()),
+    }
+}
+
+/// Adds an axis.
+fn multiply(
+    variants: &mut Vec<Variant>,
+    values: &[String],
+    label: &str,
+    set: impl Fn(&mut Variant, String),
+) -> Result<(), String> {
+    if variants.len() * values.len() > JOB_LIMIT || values.is_empty() {
+        return Err(format!("each axis needs a value, and a build is limited to {JOB_LIMIT} permutations"));
+    }
+    if let Some(bad) = values.iter().find(|value| value.contains(['/', '\\', '\0'])) {
+        return Err(format!("`{bad}` cannot be part of a file's name"));
+    }
+    let with = |variant: &Variant, value: &String| {
+        let mut variant = Variant { suffix: format!("{}.{label}{value}", variant.suffix), ..variant.clone() };
+        set(&mut variant, value.clone());
+        variant
+    };
+    *variants = variants.iter().flat_map(|variant| values.iter().map(move |value| with(variant, value))).collect();
+    Ok(())
 }

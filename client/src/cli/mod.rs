@@ -9,17 +9,33 @@ mod failure;
 mod llc;
 mod manifest;
 mod outputs;
+mod remote;
 mod report;
+mod shaders;
+mod worker;
 
+use std::io::Read;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 pub use failure::{Exit, Failure, finish};
+pub use remote::RemoteSettings;
 
+pub use crate::client::is_loopback;
 use crate::{CompileResponse, Error, Home, Job};
 
+/// What the daemon needs of the operating system.
+pub mod system {
+    pub use crate::unix::{Image, lazy_channel, own_image, raise_descriptor_limit, stop_signal};
+}
+
+/// For manifests and files of settings.
+const TEXT_LIMIT: u64 = 16 << 20;
+
+// Only the arguments of the command that is run are built, which is a part of a cache hit's time.
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Compile files for one or more targets
     Compile(compile::Arguments),
@@ -30,6 +46,8 @@ pub enum Command {
     /// Compile one file, with llc's flags
     #[command(disable_help_flag = true)]
     Llc(llc::Arguments),
+    /// Compile for Bazel, as a multiplex persistent worker
+    BazelWorker(worker::Arguments),
     /// Start, stop or inspect the daemon
     #[command(subcommand)]
     Daemon(daemon::DaemonCommand),
@@ -46,6 +64,7 @@ impl Command {
             Self::Build(arguments) => build::run(arguments, compiler),
             Self::Explain(arguments) => explain::run(arguments, compiler),
             Self::Llc(arguments) => llc::run(arguments, compiler),
+            Self::BazelWorker(arguments) => worker::run(arguments, compiler),
             Self::Daemon(command) => command.run(compiler),
             Self::Cache(command) => command.run(compiler),
         }
@@ -53,7 +72,7 @@ impl Command {
 }
 
 /// The compiler and the daemon, which `main` hands to the client.
-pub trait LinkedCompiler {
+pub trait LinkedCompiler: Sync {
     fn identity(&self) -> &'static str;
 
     /// Compiles in this process and keeps nothing. `finished` gets each job's index and response.
@@ -66,6 +85,12 @@ pub trait LinkedCompiler {
 
     /// Serves until told to stop. `ready` is called once clients can connect.
     fn serve(&self, settings: &DaemonSettings, ready: &dyn Fn()) -> Result<(), String>;
+
+    /// The target ids that a list of names stands for.
+    fn expand_targets(&self, names: &[String]) -> Result<Vec<String>, String>;
+
+    /// Does the work of a Remote Execution action, in the current directory.
+    fn work(&self) -> Result<(), String>;
 
     /// Copies entries out of a store or into it, while no daemon has it. Returns their number.
     fn transfer(
@@ -90,8 +115,31 @@ pub struct Listen {
 
 /// A token is read from a file, so that it shows in no listing of processes.
 pub fn read_token(path: &Path) -> Result<String, String> {
-    let text = std::fs::read_to_string(path).map_err(|error| format!("{}: {error}", path.display()))?;
-    Ok(text.trim_start_matches('\u{feff}').trim().to_owned())
+    Ok(read_text(path)?.trim().to_owned())
+}
+
+pub fn read_text(path: &Path) -> Result<String, String> {
+    let mut bytes = Vec::new();
+    match std::fs::File::open(path).and_then(|file| file.take(TEXT_LIMIT + 1).read_to_end(&mut bytes)) {
+        Ok(size) if size as u64 <= TEXT_LIMIT => Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned()),
+        Ok(_) => Err(format!("{}: it is larger than the limit of {} MiB", path.display(), TEXT_LIMIT >> 20)),
+        Err(error) => Err(format!("{}: {error}", path.display())),
+    }
+}
+
+/// The value of an environment variable that stands for a flag.
+fn switch(text: &str) -> Result<bool, &'static str> {
+    match text.trim().to_ascii_lowercase().as_str() {
+        "1" | "true" | "yes" | "on" => Ok(true),
+        "" | "0" | "false" | "no" | "off" => Ok(false),
+        _ => Err("expected 1 or 0"),
+    }
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum LogFormat {
+    Text,
+    Json,
 }
 
 pub struct DaemonSettings {
@@ -100,7 +148,14 @@ pub struct DaemonSettings {
     pub memory_bytes: u64,
     pub threads: Option<NonZeroUsize>,
     pub idle_timeout: Option<Duration>,
+    pub file_timeout: Duration,
+    /// For each listener.
+    pub connections: NonZeroUsize,
+    pub log_format: LogFormat,
     pub listen: Option<Listen>,
+    pub remote: Option<RemoteSettings>,
+    /// For a daemon that a client started: a digest of the variables that gave `remote`.
+    pub remote_variables: Option<String>,
 }
 
 fn require(compiler: Option<&dyn LinkedCompiler>) -> Result<&dyn LinkedCompiler, Failure> {

@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use super::Failure;
 use crate::Output;
@@ -88,7 +89,10 @@ fn replace(path: &Path, content: &[u8], unchanged: Unchanged) -> io::Result<()> 
         }
         _ => {}
     }
-    let temporary = path.with_file_name(format!(".amdc-{}.tmp", std::process::id()));
+    // The threads of a worker can write into one directory at once.
+    static WRITES: AtomicU64 = AtomicU64::new(0);
+    let number = WRITES.fetch_add(1, Relaxed);
+    let temporary = path.with_file_name(format!(".amdc-{}-{number}.tmp", std::process::id()));
     fs::write(&temporary, content).and_then(|()| fs::rename(&temporary, path)).inspect_err(|_| {
         let _ = fs::remove_file(&temporary);
     })

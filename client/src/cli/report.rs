@@ -1,5 +1,6 @@
 //! Tells the user how a batch goes: progress, diagnostics, and a summary as a line or as JSON.
 
+use std::collections::HashSet;
 use std::io::{self, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
@@ -24,8 +25,26 @@ pub struct Report {
     exit: Option<Exit>,
     progress: Option<ProgressBar>,
     shows_table: bool,
+    sharing: Sharing,
+    /// How often a tool for GLSL or HLSL ran, and how often it had no need to.
+    front_end: (usize, usize),
+    /// Only the first is given, since the rest mostly repeat its cause.
+    warning: Option<String>,
+    /// Permutations of one file often fail alike.
+    errors_shown: HashSet<String>,
+    /// What would go to standard error, for a caller that passes it on itself.
+    captured: Option<String>,
     /// Each file's entry, in the order of the command line.
     json: Option<Vec<Value>>,
+}
+
+/// Counts of the files whose work was done by another.
+#[derive(Default)]
+struct Sharing {
+    shapes: HashSet<u64>,
+    equal_after_simplify: usize,
+    from_shared_cache: usize,
+    compiled_remotely: usize,
 }
 
 impl Report {
@@ -40,6 +59,11 @@ impl Report {
             exit: None,
             progress: None,
             shows_table: false,
+            sharing: Sharing::default(),
+            front_end: (0, 0),
+            warning: None,
+            errors_shown: HashSet::new(),
+            captured: None,
             json: json.then(|| vec![Value::Null; file_count]),
         }
     }
@@ -49,10 +73,28 @@ impl Report {
         Self { shows_table: true, ..self }
     }
 
+    pub fn captured(self) -> Self {
+        Self { captured: Some(String::new()), ..self }
+    }
+
+    pub fn add_front_end(&mut self, ran: usize, skipped: usize) {
+        self.front_end = (ran, skipped);
+    }
+
+    fn say(&mut self, text: &str) {
+        let print = || _ = anstream::stderr().write_all(text.as_bytes());
+        match (&mut self.captured, &self.progress) {
+            (Some(captured), _) => captured.extend(anstream::adapter::strip_str(text)),
+            (None, Some(bar)) => bar.suspend(print),
+            (None, None) => print(),
+        }
+    }
+
     pub fn add(
         &mut self,
         index: usize,
         file: &Path,
+        permutation: &str,
         response: &CompileResponse,
         written: Result<Vec<PathBuf>, Failure>,
     ) {
@@ -62,6 +104,14 @@ impl Report {
         self.finished += 1;
         self.failed += usize::from(exit.is_some());
         self.outputs += paths.len();
+        let sharing = &mut self.sharing;
+        sharing.equal_after_simplify += usize::from(response.shape != 0 && !sharing.shapes.insert(response.shape));
+        sharing.from_shared_cache += usize::from(response.origin() == crate::Origin::SharedCache);
+        sharing.compiled_remotely += usize::from(response.origin() == crate::Origin::RemoteWorker);
+        if let Some(warning) = response.warnings.first().filter(|_| self.warning.is_none()) {
+            self.warning = Some(warning.clone());
+            self.say(&format!("warning: {warning}\n"));
+        }
         for count in &response.stages {
             match self.stages.iter_mut().find(|total| total.stage == count.stage) {
                 Some(total) => {
@@ -87,6 +137,7 @@ impl Report {
             diagnostics.extend(write_message.map(|message| json!({"kind": "output", "message": message})));
             entries[index] = json!({
                 "file": file.to_string_lossy(),
+                "permutation": (!permutation.is_empty()).then_some(permutation),
                 "ok": exit.is_none(),
                 "outputs": outputs.collect::<Vec<_>>(),
                 "diagnostics": diagnostics,
@@ -94,17 +145,25 @@ impl Report {
             });
         }
         if exit.is_some() {
-            let print = || {
-                print_diagnostics(file, response);
-                write_failure.iter().for_each(Failure::print);
-            };
-            self.progress.as_ref().map_or_else(print, |bar| bar.suspend(print));
+            let name = file.to_string_lossy();
+            let mut text: String =
+                response.diagnostics.iter().map(|diagnostic| render(&name, diagnostic) + "\n").collect();
+            text.extend(write_failure.as_ref().and_then(Failure::message).map(|message| format!("error: {message}\n")));
+            if permutation.is_empty() {
+                self.say(&text);
+            } else if self.errors_shown.insert(text.clone()) {
+                self.say(&format!("{text}note: first in the permutation {permutation}\n"));
+            }
         }
         self.show_progress();
     }
 
     fn show_progress(&mut self) {
-        if self.progress.is_none() && self.started.elapsed() > PROGRESS_DELAY && io::stderr().is_terminal() {
+        if self.progress.is_none()
+            && self.captured.is_none()
+            && self.started.elapsed() > PROGRESS_DELAY
+            && io::stderr().is_terminal()
+        {
             let style = ProgressStyle::with_template("[{bar:40}] {pos}/{len} files, {eta} left");
             let style = style.expect("the template is valid").progress_chars("=> ");
             self.progress = Some(ProgressBar::new(self.file_count as u64).with_style(style));
@@ -114,13 +173,28 @@ impl Report {
         }
     }
 
+    /// For a captured report, which has no summary.
+    pub fn finish_into(self, said: &mut String) -> Result<(), Failure> {
+        said.extend(self.captured);
+        self.exit.map_or(Ok(()), |exit| Err(Failure::reported(exit)))
+    }
+
     pub fn finish(self) -> Result<(), Failure> {
         if let Some(bar) = &self.progress {
             bar.finish_and_clear();
         }
         let printed = match &self.json {
             Some(files) => {
-                let report = json!({"ok": self.exit.is_none(), "files": files, "stages": stages_json(&self.stages)});
+                let report = json!({
+                    "ok": self.exit.is_none(),
+                    "files": files,
+                    "stages": stages_json(&self.stages),
+                    "warnings": Vec::from_iter(&self.warning),
+                    "front_end": {"ran": self.front_end.0, "skipped": self.front_end.1},
+                    "equal_after_simplify": self.sharing.equal_after_simplify,
+                    "from_shared_cache": self.sharing.from_shared_cache,
+                    "compiled_remotely": self.sharing.compiled_remotely,
+                });
                 io::stdout().write_all(format!("{report:#}\n").as_bytes())
             }
             None => io::stderr().write_all(self.summary().as_bytes()),
@@ -138,10 +212,22 @@ impl Report {
         let failed = if self.failed > 0 { format!(" ({} failed)", self.failed) } else { String::new() };
         let (outputs, files) = (counted(self.outputs, "output"), counted(self.file_count, "file"));
         let totals = format!("{outputs} from {files}{failed} in {:.3} s", self.started.elapsed().as_secs_f64());
+        let (Sharing { equal_after_simplify, from_shared_cache, compiled_remotely, .. }, (ran, skipped)) =
+            (&self.sharing, self.front_end);
+        let notes = [
+            (ran + skipped, format!("the front end ran for {ran} of {}", counted(ran + skipped, "permutation"))),
+            (
+                *equal_after_simplify,
+                format!("{equal_after_simplify} of {files} became equal to another after simplify"),
+            ),
+            (*from_shared_cache, format!("{from_shared_cache} of {files} came from the shared cache")),
+            (*compiled_remotely, format!("remote workers compiled {compiled_remotely} of {files}")),
+        ];
+        let notes: String = notes.into_iter().filter(|(count, _)| *count > 0).map(|(_, note)| note + "\n").collect();
         if self.shows_table {
-            return format!("{}{totals}\n", stage_table(&self.stages));
+            return format!("{}{notes}{totals}\n", stage_table(&self.stages));
         }
-        format!("{totals}; computed {}; reused {}\n", list(|stage| stage.computed), list(|stage| stage.reused))
+        format!("{notes}{totals}; computed {}; reused {}\n", list(|stage| stage.computed), list(|stage| stage.reused))
     }
 }
 

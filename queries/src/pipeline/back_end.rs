@@ -66,6 +66,7 @@ pub fn compile(
         |(code, traits)| amdc_codegen::emit(&*code.get()?, &traits),
     )?;
     stages.run(Stage::Verify, emitted.clone(), |all| VerifyTraits { isa: all.emit.isa }, verify)?;
+    emitted.iter().for_each(|(code, _)| code.admit());
     Ok(for_each_target(emitted.into_iter().map(|(code, targets)| (Product::Code(code), targets))))
 }
 

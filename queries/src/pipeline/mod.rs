@@ -19,6 +19,7 @@ use crate::database::Runner;
 use crate::history::bodies_key;
 use crate::item::Item;
 use crate::job::wave_size;
+use crate::share::Sharing;
 use crate::{Emit, Fault, Job, Language, Options, Outcome, Output, Stage, TargetChoice};
 
 /// The most faults that one file reports.
@@ -149,11 +150,18 @@ impl Compilation<'_> {
             .map_err(alone)?;
         let resolution = item.get().map_err(alone)?;
 
+        let bodies = resolution.functions.iter().map(|one| (self.simplified.function(one.outline).0, &one.context));
+        let sharing = Sharing::fetch(runner, targets.iter().map(|&(_, target)| target), self.options.wave, bodies);
         let results: Vec<_> = resolution
             .functions
             .par_iter()
             .with_max_len(1)
-            .map(|function| self.compile_function(function, targets))
+            .enumerate()
+            .map(|(position, function)| {
+                sharing.compile(runner, position, |runner| {
+                    Compilation { runner, ..*self }.compile_function(function, targets)
+                })
+            })
             .collect();
         let products = all_or_faults(results)?;
         let products_for =

@@ -5,7 +5,7 @@
 
 use std::io::{self, BufRead, ErrorKind, Read, Write};
 
-use super::Store;
+use super::{Store, Value};
 use crate::Digest;
 
 const HEADER: &[u8] = b"amdc cache 1\n";
@@ -15,9 +15,11 @@ impl Store {
     pub fn export(&self, mut out: impl Write) -> io::Result<u64> {
         let mut count = 0;
         out.write_all(HEADER)?;
-        for generation in self.snapshot().iter() {
+        for generation in self.settled().snapshot().iter() {
             generation.for_each(|key, value| {
-                let Some((key, value)) = Digest::from_slice(key).ok().zip(value) else { return Ok(()) };
+                let Some((key, value)) = Digest::from_slice(key).ok().zip(value.map(|value| value.bytes)) else {
+                    return Ok(());
+                };
                 count += 1;
                 let check = blake3::keyed_hash(key.as_bytes(), &value);
                 [key.as_bytes(), &(value.len() as u64).to_le_bytes()[..], &value, check.as_bytes()]
@@ -43,7 +45,8 @@ impl Store {
             if input.read_exact(&mut check).is_err() || blake3::keyed_hash(&key, &value) != check {
                 return Err(damaged("it is damaged or cut short"));
             }
-            self.put_record(&key.into(), &value);
+            let is_content = blake3::hash(&value) == key;
+            self.disk.put(&key.into(), &Value { bytes: value.into(), is_content });
             count += 1;
         }
         Ok(count)

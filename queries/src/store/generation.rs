@@ -5,15 +5,17 @@
 
 use std::fs::{self, File};
 use std::io::{self, ErrorKind};
-use std::os::unix::fs::FileExt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
+use positioned_io::{RandomAccessFile, ReadAt, WriteAt};
 use serde::{Deserialize, Serialize};
 
 use super::CheckReport;
+use super::behind::Value;
 use crate::Digest;
 
 const INLINE_LIMIT: usize = 1024;
@@ -32,7 +34,7 @@ enum Entry<'a> {
 pub struct Generation {
     path: PathBuf,
     index: sled::Db,
-    pack: File,
+    pack: RandomAccessFile,
     pack_bytes: AtomicU64,
     index_bytes: AtomicU64,
     writes: AtomicU64,
@@ -65,7 +67,7 @@ impl Generation {
             pack_bytes: AtomicU64::new(pack.metadata()?.len()),
             index_bytes: AtomicU64::new(index.size_on_disk()?),
             index,
-            pack,
+            pack: RandomAccessFile::try_new(pack)?,
             writes: AtomicU64::new(0),
             is_broken: AtomicBool::new(false),
         })
@@ -85,33 +87,33 @@ impl Generation {
     }
 
     /// A damaged entry is an error, and is removed.
-    pub fn get(&self, key: &Digest) -> io::Result<Option<Vec<u8>>> {
+    pub fn get(&self, key: &Digest) -> io::Result<Option<Value>> {
         let Some(entry) = self.with_index(|index| index.get(key.as_bytes()))? else { return Ok(None) };
-        if let Some(bytes) = self.read(key.as_bytes(), &entry) {
-            return Ok(Some(bytes));
+        if let Some(value) = self.read(key.as_bytes(), &entry) {
+            return Ok(Some(value));
         }
         self.remove(key.as_bytes())?;
         Err(io::Error::new(ErrorKind::InvalidData, "an entry is damaged"))
     }
 
-    fn read(&self, key: &[u8], entry: &[u8]) -> Option<Vec<u8>> {
+    fn read(&self, key: &[u8], entry: &[u8]) -> Option<Value> {
         let (check, entry) = entry.split_at_checked(CHECK_BYTES)?;
         if *check != blake3::keyed_hash(key.try_into().ok()?, entry).as_bytes()[..CHECK_BYTES] {
             return None;
         }
         match postcard::from_bytes(entry).ok()? {
-            Entry::Inline(bytes) => Some(bytes.to_vec()),
+            Entry::Inline(bytes) => Some(Value { bytes: Arc::new(bytes.to_vec()), is_content: false }),
             Entry::Packed { digest, offset, length } => {
                 let mut bytes = vec![0; length as usize];
-                self.pack.read_exact_at(&mut bytes, offset).ok()?;
-                (blake3::hash(&bytes) == digest).then_some(bytes)
+                self.pack.read_exact_at(offset, &mut bytes).ok()?;
+                (blake3::hash(&bytes) == digest).then(|| Value { bytes: Arc::new(bytes), is_content: digest == key })
             }
         }
     }
 
-    /// A key that is present is left alone. `digest` saves hashing them again.
-    pub fn put(&self, key: &Digest, bytes: &[u8], digest: Option<Digest>) -> io::Result<()> {
-        if self.with_index(|index| index.contains_key(key.as_bytes()))? {
+    pub fn put(&self, key: &Digest, value: &Value) -> io::Result<()> {
+        let (bytes, digest) = (&value.bytes[..], value.is_content.then_some(*key));
+        if value.is_content && self.with_index(|index| index.contains_key(key.as_bytes()))? {
             return Ok(());
         }
         let entry = crate::encode(&if bytes.len() <= INLINE_LIMIT {
@@ -119,7 +121,7 @@ impl Generation {
         } else {
             let length = bytes.len() as u64;
             let offset = self.pack_bytes.fetch_add(length, Relaxed);
-            self.pack.write_all_at(bytes, offset).inspect_err(|_| {
+            (&self.pack).write_all_at(offset, bytes).inspect_err(|_| {
                 let _ = self.pack_bytes.compare_exchange(offset + length, offset, Relaxed, Relaxed);
             })?;
             Entry::Packed { digest: digest.unwrap_or_else(|| blake3::hash(bytes)).into(), offset, length }
@@ -133,16 +135,16 @@ impl Generation {
     }
 
     pub fn flush(&self) -> io::Result<()> {
-        self.pack.sync_data()?;
+        File::options().write(true).open(self.path.join("pack"))?.sync_data()?;
         self.with_index(|index| index.flush()).map(drop)
     }
 
-    pub fn remove(&self, key: &[u8]) -> io::Result<()> {
+    fn remove(&self, key: &[u8]) -> io::Result<()> {
         self.with_index(|index| index.remove(key)).map(drop)
     }
 
     /// Visits each key with its value, or with none if that is damaged.
-    pub fn for_each(&self, mut visit: impl FnMut(&[u8], Option<Vec<u8>>) -> io::Result<()>) -> io::Result<()> {
+    pub fn for_each(&self, mut visit: impl FnMut(&[u8], Option<Value>) -> io::Result<()>) -> io::Result<()> {
         let mut entries = self.index.iter();
         while let Some((key, entry)) = self.with_index(|_| entries.next().transpose())? {
             visit(&key, self.read(&key, &entry))?;

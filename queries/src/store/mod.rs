@@ -1,26 +1,17 @@
 //! The store: a map from 32-byte keys to bytes, on disk, within a size limit. It may forget, but never errs.
-//!
-//! It is a short list of generations. Writes go to the newest, and a hit in an older one is copied forward. When the
-//! newest has a quarter of the limit, another is begun and the oldest is deleted whole, since sled gives little disk
-//! back for single keys. Any failure of the disk counts as a miss.
 
 mod archive;
+mod behind;
+mod disk;
 mod generation;
 
-use std::fs;
-use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, PoisonError, RwLock};
+use std::sync::Arc;
+use std::thread::JoinHandle;
 
-use self::generation::Generation;
+use self::behind::{Queue, Value};
+use self::disk::{Disk, FORMAT_VERSION, LEAST_LIMIT};
 use crate::Digest;
-
-/// The version is a directory's name, so that no damage to a file's content can make a store look newer.
-const FORMAT_VERSION: u64 = 1;
-const GENERATIONS: u64 = 4;
-/// Below this, sled's own files would be most of the store.
-const LEAST_LIMIT: u64 = 16 << 20;
 
 #[derive(Debug, thiserror::Error)]
 pub enum OpenError {
@@ -28,15 +19,14 @@ pub enum OpenError {
     Newer { directory: PathBuf, version: u64 },
     #[error("the cache size must be at least {} MiB", LEAST_LIMIT >> 20)]
     LimitTooSmall,
+    #[error("cannot start the store's writer: {0}")]
+    Thread(std::io::Error),
 }
 
 pub struct Store {
-    directory: PathBuf,
-    limit: u64,
-    /// The oldest first. The list is replaced, never changed, so that no lock is held while the disk works.
-    generations: RwLock<Arc<[Arc<Generation>]>>,
-    next_number: AtomicU64,
-    faults: AtomicU64,
+    disk: Arc<Disk>,
+    queue: Arc<Queue>,
+    writer: Option<JoinHandle<()>>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -53,158 +43,81 @@ pub struct CheckReport {
     pub damaged: u64,
 }
 
-/// The numbers of the entries of a directory that are named `PREFIX` and a number, in order.
-fn numbered(directory: &Path, prefix: &str) -> Vec<u64> {
-    let number = |entry: fs::DirEntry| entry.file_name().to_str()?.strip_prefix(prefix)?.parse().ok();
-    let mut numbers: Vec<u64> = fs::read_dir(directory).into_iter().flatten().flatten().filter_map(number).collect();
-    numbers.sort_unstable();
-    numbers
-}
-
 impl Store {
     /// Only one process may have a store open.
     pub fn open(root: &Path, limit: u64) -> Result<Self, OpenError> {
-        if let Some(&version) = numbered(root, "store-v").last().filter(|&&version| version > FORMAT_VERSION) {
-            return Err(OpenError::Newer { directory: root.to_owned(), version });
-        }
-        if limit < LEAST_LIMIT {
-            return Err(OpenError::LimitTooSmall);
-        }
-        let directory = root.join(format!("store-v{FORMAT_VERSION}"));
-        let numbers = numbered(&directory, "generation-");
-        let next_number = AtomicU64::new(numbers.last().map_or(1, |last| last + 1));
-        let store = Self { directory, limit, generations: RwLock::default(), next_number, faults: AtomicU64::new(0) };
-        let opened: Vec<_> = numbers.into_iter().filter_map(|number| store.open_generation(number)).collect();
-        let needs_new = opened.last().is_none_or(|newest| store.is_full(newest));
-        store.rearrange(|_| Some((opened, needs_new)));
-        Ok(store)
-    }
-
-    fn open_generation(&self, number: u64) -> Option<Arc<Generation>> {
-        let path = self.directory.join(format!("generation-{number}"));
-        let opened = Generation::open(&path).inspect_err(|error| self.note_fault(error));
-        if opened.is_err() {
-            let _ = fs::remove_dir_all(path);
-        }
-        opened.ok().map(Arc::new)
-    }
-
-    fn snapshot(&self) -> Arc<[Arc<Generation>]> {
-        self.generations.read().unwrap_or_else(PoisonError::into_inner).clone()
-    }
-
-    fn is_full(&self, generation: &Generation) -> bool {
-        generation.size() >= self.limit / GENERATIONS
-    }
-
-    /// `choose` gives the generations to keep and whether to begin a new one, or `None` to leave all as it is.
-    fn rearrange(&self, choose: impl FnOnce(&[Arc<Generation>]) -> Option<(Vec<Arc<Generation>>, bool)>) {
-        let mut current = self.generations.write().unwrap_or_else(PoisonError::into_inner);
-        let Some((mut kept, needs_new)) = choose(&current) else { return };
-        current.iter().filter(|old| !kept.iter().any(|new| Arc::ptr_eq(old, new))).for_each(|old| old.discard());
-        // Room for three full ones, each a little over its quarter; the one that takes writes gets the fourth.
-        let closed = |kept: &[Arc<Generation>]| {
-            kept.iter().rev().skip(usize::from(!needs_new)).map(|old| old.size()).sum::<u64>()
+        let (disk, queue) = (Arc::new(Disk::open(root, limit)?), Arc::<Queue>::default());
+        let write = {
+            let (disk, queue) = (disk.clone(), queue.clone());
+            move || {
+                while queue.wait() {
+                    queue.drain(|key, value| disk.put(key, value));
+                }
+            }
         };
-        while closed(&kept) > self.limit / 16 * 13 {
-            kept.remove(0).discard();
-        }
-        if needs_new {
-            kept.extend(self.open_generation(self.next_number.fetch_add(1, Relaxed)));
-        }
-        *current = kept.into();
+        let writer = std::thread::Builder::new().name("store".to_owned()).spawn(write).map_err(OpenError::Thread)?;
+        Ok(Self { disk, queue, writer: Some(writer) })
     }
 
-    fn note_fault(&self, error: &io::Error) {
-        let count = self.faults.fetch_add(1, Relaxed) + 1;
-        if count.is_power_of_two() {
-            tracing::warn!(%error, count, "the store failed; what it lost will be computed again");
-        }
+    pub(crate) fn get(&self, key: &Digest) -> Option<Arc<Vec<u8>>> {
+        self.queue.get(key).or_else(|| {
+            let (value, is_aging) = self.disk.get(key)?;
+            let bytes = value.bytes.clone();
+            if is_aging {
+                self.put(*key, value);
+            }
+            Some(bytes)
+        })
     }
 
-    /// Gives up a generation whose index has failed.
-    fn abandon(&self, broken: &Arc<Generation>) {
-        self.rearrange(|all| {
-            let position = all.iter().position(|known| Arc::ptr_eq(known, broken))?;
-            Some(([&all[..position], &all[position + 1..]].concat(), position + 1 == all.len()))
-        });
-    }
-
-    fn checked<T>(&self, generation: &Arc<Generation>, result: io::Result<T>) -> Option<T> {
-        let result = result.inspect_err(|error| self.note_fault(error)).ok();
-        if result.is_none() && generation.is_broken() {
-            self.abandon(generation);
-        }
-        result
-    }
-
-    pub(crate) fn get(&self, key: &Digest) -> Option<Vec<u8>> {
-        let generations = self.snapshot();
-        let read =
-            |(age, generation): (usize, &Arc<Generation>)| Some((age, self.checked(generation, generation.get(key))??));
-        let (age, bytes) = generations.iter().rev().enumerate().find_map(read)?;
-        if age > 0 {
-            self.put(key, &bytes, None);
-        }
-        Some(bytes)
-    }
-
+    /// A later value replaces an earlier one.
     pub(crate) fn put_record(&self, key: &Digest, bytes: &[u8]) {
-        self.put(key, bytes, None);
-    }
-
-    /// For the few records whose value changes.
-    pub(crate) fn replace_record(&self, key: &Digest, bytes: &[u8]) {
-        self.snapshot().last().into_iter().for_each(|newest| _ = self.checked(newest, newest.remove(key.as_bytes())));
-        self.put(key, bytes, None);
+        self.put(*key, Value { bytes: Arc::new(bytes.to_vec()), is_content: false });
     }
 
     /// Stores bytes under their own digest, and returns it.
-    pub(crate) fn put_content(&self, bytes: &[u8]) -> Digest {
-        let digest = blake3::hash(bytes);
-        self.put(&digest, bytes, Some(digest));
+    pub(crate) fn put_content(&self, bytes: Vec<u8>) -> Digest {
+        let digest = blake3::hash(&bytes);
+        self.put(digest, Value { bytes: Arc::new(bytes), is_content: true });
         digest
     }
 
-    fn put(&self, key: &Digest, bytes: &[u8], digest: Option<Digest>) {
-        let generations = self.snapshot();
-        let Some(newest) = generations.last().filter(|_| bytes.len() as u64 <= self.limit / (2 * GENERATIONS)) else {
-            return;
-        };
-        self.checked(newest, newest.put(key, bytes, digest));
-        if self.is_full(newest) {
-            self.rearrange(|all| Arc::ptr_eq(all.last()?, newest).then(|| (all.to_vec(), true)));
+    fn put(&self, key: Digest, value: Value) {
+        if let Err(value) = self.queue.push(key, value) {
+            self.disk.put(&key, &value);
         }
+    }
+
+    /// The disk, once it has been handed every value.
+    fn settled(&self) -> &Disk {
+        self.queue.drain(|key, value| self.disk.put(key, value));
+        &self.disk
     }
 
     /// Returns when all that was written is on the disk.
     pub fn flush(&self) {
-        self.snapshot().iter().for_each(|generation| _ = self.checked(generation, generation.flush()));
+        self.settled().flush();
     }
 
     pub(crate) fn clear(&self) {
-        self.rearrange(|_| Some((Vec::new(), true)));
+        self.settled().clear();
     }
 
     /// Reads every entry, and removes the damaged ones.
     pub fn check(&self) -> CheckReport {
-        let mut report = CheckReport::default();
-        for generation in self.snapshot().iter() {
-            if self.checked(generation, generation.check(&mut report)).is_none() {
-                (report.entries, report.damaged) = (report.entries + 1, report.damaged + 1);
-            }
-        }
-        report
+        self.settled().check()
     }
 
     pub fn status(&self) -> StoreStatus {
-        let generations = self.snapshot();
-        StoreStatus {
-            size_bytes: generations.iter().map(|generation| generation.size()).sum(),
-            limit_bytes: self.limit,
-            generations: generations.len(),
-            faults: self.faults.load(Relaxed),
-        }
+        self.settled().status()
+    }
+}
+
+impl Drop for Store {
+    fn drop(&mut self) {
+        self.queue.close();
+        let _ = self.writer.take().map(JoinHandle::join);
+        self.settled();
     }
 }
 

@@ -1,4 +1,6 @@
-use std::os::unix::fs::FileExt;
+use std::fs;
+
+use positioned_io::WriteAt;
 
 use super::*;
 
@@ -19,7 +21,7 @@ fn filled(root: &Path) -> Vec<(Digest, Vec<u8>)> {
     let store = Store::open(root, LEAST_LIMIT).unwrap();
     let entries = (0..40)
         .map(|seed| content(seed, 100 * seed as usize))
-        .map(|bytes| (store.put_content(&bytes), bytes))
+        .map(|bytes| (store.put_content(bytes.clone()), bytes))
         .collect();
     store.flush();
     entries
@@ -31,7 +33,7 @@ fn small_and_large_values_survive_reopening() {
     let entries = filled(root.path());
     let store = Store::open(root.path(), LEAST_LIMIT).unwrap();
     for (key, bytes) in entries {
-        assert_eq!(store.get(&key), Some(bytes));
+        assert_eq!(store.get(&key), Some(bytes.into()));
     }
     assert_eq!(store.check(), CheckReport { entries: 40, damaged: 0 });
 }
@@ -40,12 +42,13 @@ fn small_and_large_values_survive_reopening() {
 fn ten_times_the_limit_stays_within_it_and_keeps_what_is_hot() {
     let root = tempfile::tempdir().unwrap();
     let store = Store::open(root.path(), LEAST_LIMIT).unwrap();
-    let hot = store.put_content(&content(0, 5000));
-    let cold = store.put_content(&content(1, 5000));
+    let hot = store.put_content(content(0, 5000));
+    let cold = store.put_content(content(1, 5000));
     let mut block = content(2, 1 << 19);
     for number in 0..10 * (LEAST_LIMIT >> 19) {
         block[..8].copy_from_slice(&number.to_le_bytes());
-        store.put_content(&block);
+        store.put_content(block.clone());
+        store.settled();
         assert!(store.get(&hot).is_some());
         let on_disk: u64 = files_under(root.path()).iter().filter_map(|file| Some(file.metadata().ok()?.len())).sum();
         assert!(on_disk <= LEAST_LIMIT + LEAST_LIMIT / 4, "{on_disk} bytes");
@@ -61,22 +64,22 @@ fn damage_loses_entries_but_never_changes_them() {
         let entries = filled(root.path());
         let mut files = files_under(root.path());
         files.sort();
-        let file = fs::File::options().read(true).write(true).open(&files[round % files.len()]).unwrap();
+        let mut file = fs::File::options().read(true).write(true).open(&files[round % files.len()]).unwrap();
         let position = u64::from_le_bytes(content(round as u64, 8).try_into().unwrap())
             % file.metadata().unwrap().len().clamp(1, 20_000);
         if round % 5 == 0 {
             file.set_len(position).unwrap()
         } else {
-            file.write_all_at(&[0xa5], position).unwrap()
+            file.write_all_at(position, &[0xa5]).unwrap()
         }
 
         let store = Store::open(root.path(), LEAST_LIMIT).unwrap();
         for (key, bytes) in entries {
             if store.get(&key).is_none() {
                 lost += 1;
-                store.put_content(&bytes);
+                store.put_content(bytes.clone());
             }
-            assert_eq!(store.get(&key), Some(bytes), "round {round}");
+            assert_eq!(store.get(&key), Some(bytes.into()), "round {round}");
         }
     }
     assert!(lost > 0);

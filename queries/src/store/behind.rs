@@ -1,0 +1,89 @@
+//! Values on their way to the disk. A thread of its own writes them, so that no request waits for the index.
+
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use rustc_hash::FxHashMap;
+
+use crate::Digest;
+
+/// The writer lets values gather for this long, or until they take this much memory.
+const GATHER_TIME: Duration = Duration::from_millis(50);
+const GATHER_BYTES: usize = 2 << 20;
+/// Past this the writer has fallen behind, and each caller must write its own value.
+const QUEUE_BYTES: usize = 16 << 20;
+const BYTES_PER_ENTRY: usize = 128;
+
+#[derive(Clone)]
+pub struct Value {
+    pub bytes: Arc<Vec<u8>>,
+    /// Whether its key is its digest.
+    pub is_content: bool,
+}
+
+#[derive(Default)]
+pub struct Queue {
+    state: Mutex<State>,
+    wake: Condvar,
+    /// Held while a batch is written, so that batches reach the disk in order.
+    turn: Mutex<()>,
+}
+
+#[derive(Default)]
+struct State {
+    waiting: FxHashMap<Digest, Value>,
+    waiting_bytes: usize,
+    writing: Arc<FxHashMap<Digest, Value>>,
+    is_closed: bool,
+}
+
+impl Queue {
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Gives the value back if there is no room.
+    pub fn push(&self, key: Digest, value: Value) -> Result<(), Value> {
+        let mut state = self.state();
+        let (before, after) = (state.waiting_bytes, state.waiting_bytes + value.bytes.capacity() + BYTES_PER_ENTRY);
+        if after > QUEUE_BYTES {
+            return Err(value);
+        }
+        state.waiting.insert(key, value);
+        state.waiting_bytes = after;
+        if before == 0 || (before < GATHER_BYTES && after >= GATHER_BYTES) {
+            self.wake.notify_one();
+        }
+        Ok(())
+    }
+
+    pub fn get(&self, key: &Digest) -> Option<Arc<Vec<u8>>> {
+        let state = self.state();
+        state.waiting.get(key).or_else(|| state.writing.get(key)).map(|value| value.bytes.clone())
+    }
+
+    /// Writes all that waits. Each value stays readable here until it is readable there.
+    pub fn drain(&self, write: impl Fn(&Digest, &Value)) {
+        let _turn = self.turn.lock().unwrap_or_else(PoisonError::into_inner);
+        let batch = {
+            let mut state = self.state();
+            (state.writing, state.waiting_bytes) = (Arc::new(std::mem::take(&mut state.waiting)), 0);
+            state.writing.clone()
+        };
+        batch.iter().for_each(|(key, value)| write(key, value));
+        self.state().writing = Arc::default();
+    }
+
+    /// Waits until a batch has gathered. False once the queue is closed.
+    pub fn wait(&self) -> bool {
+        let until = |bytes: usize| move |state: &mut State| state.waiting_bytes < bytes && !state.is_closed;
+        let state = self.wake.wait_while(self.state(), until(1)).unwrap_or_else(PoisonError::into_inner);
+        let gathered = self.wake.wait_timeout_while(state, GATHER_TIME, until(GATHER_BYTES));
+        !gathered.unwrap_or_else(PoisonError::into_inner).0.is_closed
+    }
+
+    pub fn close(&self) {
+        self.state().is_closed = true;
+        self.wake.notify_one();
+    }
+}
