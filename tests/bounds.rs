@@ -141,7 +141,7 @@ fn ten_times_the_cap_stays_within_it_and_keeps_what_is_hot() {
     links(module(0, 1));
     for seed in 0..5 * CAP / 1_000_000 + 1 {
         assert_eq!((links(table(seed)), links(module(0, 1))), (1, 0), "round {seed}");
-        let on_disk = succeed(&mut sandbox.tool("sh", "-c").arg("du --bytes --summarize cache/store-v1; true"));
+        let on_disk = succeed(sandbox.tool("sh", "-c").arg("du --bytes --summarize cache/store-v1; true"));
         assert!(on_disk.split('\t').next().unwrap().parse::<usize>().unwrap() <= CAP + CAP / 4, "{on_disk}");
     }
     assert_eq!(links(table(0)), 1);

@@ -237,7 +237,8 @@ fn blobs_that_are_gone_or_damaged_are_compiled_again() {
     let mender = Machine::new(server.address());
     let report = mender.build("gfx1030", "");
     assert_eq!((computed(&report)["link"], &report["from_shared_cache"]), (2, &2.into()));
-    println!("evicted: {}", report["warnings"]);
+    // buildbox-casd hides an entry whose blobs are gone, so these are plain misses.
+    assert_eq!(report["not_in_shared_cache"], 2);
     mender.sandbox.amdc("daemon stop");
     assert_all_shared(&Machine::new(server.address()).build("gfx1030", ""));
 

@@ -158,10 +158,14 @@ impl Call {
                 missed.insert(reply.id);
             }
         }
-        let (response, place) = match input.source() {
+        let (mut response, place) = match input.source() {
             Some(source) => self.compile(&request, source).await?,
             None => (reply.source_needed(), take(&self.places, 1).await),
         };
+        let was_compiled = response.stages.iter().any(|count| count.computed > 0);
+        if was_compiled && remote.is_some() && request.job.is_shared() && response.origin() == Origin::Unspecified {
+            response.set_origin(Origin::AfterSharedMiss);
+        }
         let warning = warning.or_else(|| remote?.warning(request.for_workers.is_some()));
         Ok((self.with_warnings(response, warning, reply.wants_remote), place))
     }

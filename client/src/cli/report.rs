@@ -44,6 +44,7 @@ struct Sharing {
     shapes: HashSet<u64>,
     equal_after_simplify: usize,
     from_shared_cache: usize,
+    not_in_shared_cache: usize,
     compiled_remotely: usize,
 }
 
@@ -107,6 +108,7 @@ impl Report {
         let sharing = &mut self.sharing;
         sharing.equal_after_simplify += usize::from(response.shape != 0 && !sharing.shapes.insert(response.shape));
         sharing.from_shared_cache += usize::from(response.origin() == crate::Origin::SharedCache);
+        sharing.not_in_shared_cache += usize::from(response.origin() == crate::Origin::AfterSharedMiss);
         sharing.compiled_remotely += usize::from(response.origin() == crate::Origin::RemoteWorker);
         if let Some(warning) = response.warnings.first().filter(|_| self.warning.is_none()) {
             self.warning = Some(warning.clone());
@@ -193,6 +195,7 @@ impl Report {
                     "front_end": {"ran": self.front_end.0, "skipped": self.front_end.1},
                     "equal_after_simplify": self.sharing.equal_after_simplify,
                     "from_shared_cache": self.sharing.from_shared_cache,
+                    "not_in_shared_cache": self.sharing.not_in_shared_cache,
                     "compiled_remotely": self.sharing.compiled_remotely,
                 });
                 io::stdout().write_all(format!("{report:#}\n").as_bytes())
@@ -212,8 +215,10 @@ impl Report {
         let failed = if self.failed > 0 { format!(" ({} failed)", self.failed) } else { String::new() };
         let (outputs, files) = (counted(self.outputs, "output"), counted(self.file_count, "file"));
         let totals = format!("{outputs} from {files}{failed} in {:.3} s", self.started.elapsed().as_secs_f64());
-        let (Sharing { equal_after_simplify, from_shared_cache, compiled_remotely, .. }, (ran, skipped)) =
-            (&self.sharing, self.front_end);
+        let (
+            Sharing { equal_after_simplify, from_shared_cache, not_in_shared_cache, compiled_remotely, .. },
+            (ran, skipped),
+        ) = (&self.sharing, self.front_end);
         let notes = [
             (ran + skipped, format!("the front end ran for {ran} of {}", counted(ran + skipped, "permutation"))),
             (
@@ -221,6 +226,12 @@ impl Report {
                 format!("{equal_after_simplify} of {files} became equal to another after simplify"),
             ),
             (*from_shared_cache, format!("{from_shared_cache} of {files} came from the shared cache")),
+            (
+                *not_in_shared_cache,
+                format!(
+                    "{not_in_shared_cache} of {files} did not come from the shared cache (new, evicted or out of reach)"
+                ),
+            ),
             (*compiled_remotely, format!("remote workers compiled {compiled_remotely} of {files}")),
         ];
         let notes: String = notes.into_iter().filter(|(count, _)| *count > 0).map(|(_, note)| note + "\n").collect();
