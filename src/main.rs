@@ -1,5 +1,6 @@
 //! The `amdc` binary, which only dispatches.
 
+mod allocator;
 #[cfg(feature = "compiler")]
 mod local;
 mod manual;
@@ -12,7 +13,7 @@ use amdc_client::cli::{self, LinkedCompiler};
 use clap::{CommandFactory, Parser, Subcommand};
 
 #[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+static ALLOCATOR: allocator::Allocator = allocator::Allocator::new();
 
 #[cfg(feature = "compiler")]
 const COMPILER: Option<&dyn LinkedCompiler> = Some(&amdc_daemon::Compiler);

@@ -268,13 +268,22 @@ fn a_terminal_shows_progress_and_the_time_left() {
 #[ignore = "needs Bazel 9"]
 fn on_demand_bazel_builds_with_one_multiplex_worker() {
     let sandbox = Sandbox::new();
-    succeed(sandbox.tool("cp", "--target-directory . --recursive").args([example("bazel/."), AMDC.into()]).args(examples()));
+    succeed(
+        sandbox.tool("cp", "--target-directory . --recursive").args([example("bazel/."), AMDC.into()]).args(examples()),
+    );
     let mut command = sandbox.tool("bazel", "--batch");
     command.arg(format!("--output_user_root={}", sandbox.path("root").display()));
     // Empty modules stand in for those that Bazel would download, and that this build does not use.
-    command.args(["build", "//:kernels", "--worker_verbose", "--action_env=AMDC_CACHE_DIR", "--incompatible_autoload_externally="]);
+    command.args([
+        "build",
+        "//:kernels",
+        "--worker_verbose",
+        "--action_env=AMDC_CACHE_DIR",
+        "--incompatible_autoload_externally=",
+    ]);
     command.arg(format!("--registry=file://{}", sandbox.path("stubs").display()));
-    let modules = "apple_support buildozer platforms protobuf rules_cc rules_java rules_license rules_python rules_shell zlib";
+    let modules =
+        "apple_support buildozer platforms protobuf rules_cc rules_java rules_license rules_python rules_shell zlib";
     for module in modules.split(' ') {
         sandbox.write(&format!("stubs/{module}/MODULE.bazel"), format!("module(name = '{module}')"));
         sandbox.write(&format!("stubs/{module}/BUILD"), "");
@@ -284,5 +293,8 @@ fn on_demand_bazel_builds_with_one_multiplex_worker() {
     let output = command.args(["--host_platform=//host", "--platforms=//host"]).output().unwrap();
     let said = text(&output.stderr);
     assert!(output.status.success() && said.contains("4 worker") && said.contains("multiplex-worker"), "{said}");
-    assert_eq!(words(&sandbox.run("bazel-bin/kernels/gfx1100/saxpy.hsaco", &example("saxpy.launch.json")))[0], 10.5f32.to_bits());
+    assert_eq!(
+        words(&sandbox.run("bazel-bin/kernels/gfx1100/saxpy.hsaco", &example("saxpy.launch.json")))[0],
+        10.5f32.to_bits()
+    );
 }

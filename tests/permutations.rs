@@ -16,7 +16,8 @@ fn uber() -> Sandbox {
 }
 
 fn build(sandbox: &Sandbox) -> Value {
-    serde_json::from_slice(&sandbox.command("build --json").arg("my game é/amdc.toml").output().unwrap().stdout).unwrap()
+    serde_json::from_slice(&sandbox.command("build --json").arg("my game é/amdc.toml").output().unwrap().stdout)
+        .unwrap()
 }
 
 fn edit(sandbox: &Sandbox, name: &str, from: &str, to: &str) {
@@ -35,7 +36,9 @@ fn the_front_end_runs_only_for_what_changed() {
     assert_eq!((&first["ok"], &first["front_end"]["ran"]), (&true.into(), &27.into()), "{first}");
     // Without lights, four permutations are one, with the alpha test and without it.
     assert_eq!(first["equal_after_simplify"], 6);
-    assert!(sandbox.path("my game é/out/gfx1100/surface.frag.ALPHA_TEST=1.LIGHTS=4.NORMAL_MAP=0.SPECULAR=1.elf").exists());
+    assert!(
+        sandbox.path("my game é/out/gfx1100/surface.frag.ALPHA_TEST=1.LIGHTS=4.NORMAL_MAP=0.SPECULAR=1.elf").exists()
+    );
     assert_eq!(runs(), 0);
 
     edit(&sandbox, "include/lighting.glsl", "32.0", "16.0");
@@ -50,7 +53,10 @@ fn the_front_end_runs_only_for_what_changed() {
     let failed = build(&sandbox);
     let file = &failed["files"][2];
     assert!(file["diagnostics"][0]["message"].as_str().unwrap().contains("glslangValidator failed"), "{file}");
-    assert_eq!((&failed["files"][0]["ok"], &file["permutation"]), (&true.into(), &"ALPHA_TEST=0.LIGHTS=0.NORMAL_MAP=0.SPECULAR=0".into()));
+    assert_eq!(
+        (&failed["files"][0]["ok"], &file["permutation"]),
+        (&true.into(), &"ALPHA_TEST=0.LIGHTS=0.NORMAL_MAP=0.SPECULAR=0".into())
+    );
 }
 
 #[test]
@@ -78,7 +84,9 @@ fn watching_follows_an_include() {
 fn dxc_gets_its_own_flags_and_runs_again_when_it_changes() {
     let sandbox = Sandbox::new();
     let install = |version: &str| {
-        let script = format!("#!/bin/sh\n# {version}\necho \"$*\" >>calls\ncase \"$*\" in\n*-M*) echo 'a: sky.hlsl';;\n*-Fo*) shift $(($# - 2)); : >\"$1\";;\nesac\n");
+        let script = format!(
+            "#!/bin/sh\n# {version}\necho \"$*\" >>calls\ncase \"$*\" in\n*-M*) echo 'a: sky.hlsl';;\n*-Fo*) shift $(($# - 2)); : >\"$1\";;\nesac\n"
+        );
         sandbox.write("script", script);
         succeed(&mut sandbox.tool("install", "script dxc"));
     };
@@ -90,7 +98,9 @@ fn dxc_gets_its_own_flags_and_runs_again_when_it_changes() {
     assert!(text(&sandbox.attempt("build").stderr).contains("`./dxc`: it was not found"));
     let compiles = || {
         sandbox.attempt("build --no-cache");
-        text(&sandbox.read("calls")).matches("-spirv -E Shade -T ps_6_2 -fspv-target-env=vulkan1.2 -DFOG=1 -Fo ").count()
+        text(&sandbox.read("calls"))
+            .matches("-spirv -E Shade -T ps_6_2 -fspv-target-env=vulkan1.2 -DFOG=1 -Fo ")
+            .count()
     };
     install("1");
     assert_eq!((compiles(), compiles()), (1, 1));
