@@ -234,7 +234,7 @@ fn finish(job: &Job, mut outputs: Vec<Output>) -> Vec<Output> {
     }
     let content =
         amdc_object::bundle::write(outputs.iter().map(|output| (output.target.as_str(), &output.content[..])));
-    vec![Output { target: String::new(), extension: "hipfb".to_owned(), content }]
+    vec![Output::new("", "hipfb", content)]
 }
 
 impl Emit {

@@ -2,6 +2,7 @@
 
 use amdc_ir::{Diagnostic, Os};
 use amdc_link::Format;
+use amdc_spirv::{PipelineState, Reflection};
 use amdc_target::{Setting, Target, WaveSize};
 use serde::{Deserialize, Serialize};
 
@@ -43,6 +44,7 @@ pub struct Options {
     pub wave: Option<WaveSize>,
     pub entry: Option<String>,
     pub specializations: Vec<(u32, String)>,
+    pub pipeline: PipelineState,
     /// In place of the file's.
     pub os: Option<Os>,
     /// For a file without a triple.
@@ -70,6 +72,7 @@ impl Default for Options {
             wave: None,
             entry: None,
             specializations: Vec::new(),
+            pipeline: PipelineState::default(),
             os: None,
             default_os: Os::Hsa,
             code_object_version: None,
@@ -177,9 +180,15 @@ pub struct Output {
     pub extension: String,
     #[serde(with = "amdc_ir::pod_bytes")]
     pub content: Vec<u8>,
+    /// For a SPIR-V source.
+    pub reflection: Option<Reflection>,
 }
 
 impl Output {
+    pub(crate) fn new(target: impl ToString, extension: &str, content: Vec<u8>) -> Output {
+        Output { target: target.to_string(), extension: extension.to_owned(), content, reflection: None }
+    }
+
     pub fn figures(&self) -> Result<Vec<amdc_link::Figures>, Vec<Fault>> {
         let refuse = |error| vec![Diagnostic::unsupported(format!("the output has no figures: {error}")).into()];
         amdc_link::figures(&self.content).map(|(_, figures)| figures).map_err(refuse)

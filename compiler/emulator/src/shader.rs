@@ -111,12 +111,20 @@ impl Shader {
         };
         let is_wave32 = number(&fields[".wavefront_size"]).map_or(wave32_bit & 1 != 0, |lanes| lanes == 32);
         let wave = if is_wave32 { WaveSize::W32 } else { WaveSize::W64 };
-        let vgprs = ((register(first) & 63) + 1) * processor.vgpr_encoding_granule(wave);
+        let is_named = fields[".float_mode"].is_number();
+        let granule = processor.vgpr_encoding_granule(wave);
+        let vgprs = number(&fields[".vgpr_count"])
+            .filter(|_| is_named)
+            .map_or(((register(first) & 63) + 1) * granule, |count| count.min(256).next_multiple_of(granule));
         Ok(Self {
             processor,
             isa: processor.isa(wave),
             stage,
-            resources: [register(first), register(first + 1)],
+            resources: if is_named {
+                named_resources(fields, &pipeline[".compute_registers"])
+            } else {
+                [register(first), register(first + 1)]
+            },
             code: [start, start + symbol.size],
             limits: RegisterLimits { sgprs: 106, vgprs: vgprs.min(256), agprs: 256 },
             scratch_bytes: number(&fields[".scratch_memory_size"]).unwrap_or(0).min(1 << 18),
@@ -215,4 +223,15 @@ impl Shader {
         *memory = machine.spaces.memory;
         outcome.map(|()| machine.instructions)
     }
+}
+
+/// The two resource registers, from version 3 of the metadata, which names their fields.
+fn named_resources(stage: &Value, compute: &Value) -> [u32; 2] {
+    let field = |value: &Value, at: u32| (value.as_u64().or(value.as_bool().map(u64::from)).unwrap_or(0) as u32) << at;
+    let ids = [".tgid_x_en", ".tgid_y_en", ".tgid_z_en", ".tg_size_en", ".tidig_comp_cnt"];
+    let ids = (7..).zip(ids).fold(0, |bits, (at, name)| bits | field(&compute[name], at));
+    [
+        field(&stage[".float_mode"], 12) | 1 << 21 | field(&stage[".ieee_mode"], 23),
+        field(&stage[".scratch_en"], 0) | field(&stage[".user_sgprs"], 1) | ids,
+    ]
 }

@@ -17,7 +17,7 @@ use crate::{Access, Attributes, Effect, InlineAsm, Op, Origin, Signature, StackS
 #[repr(transparent)]
 pub struct Value(pub u32);
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Pod, Zeroable, Serialize, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Default, Pod, Zeroable, Serialize, Deserialize)]
 #[repr(transparent)]
 pub struct Block(pub u32);
 
@@ -90,6 +90,10 @@ bitflags::bitflags! {
 
         /// A 64-bit atomic on a flat address that may be private, where the hardware drops such atomics.
         const MAY_BE_PRIVATE = 1 << 26;
+
+        /// On the phis of a loop's header: what the source asks of it.
+        const UNROLL = 1 << 27;
+        const NO_UNROLL = 1 << 28;
 
         /// Set by `legalize`: lanes may hold different values.
         const DIVERGENT = 1 << 25;

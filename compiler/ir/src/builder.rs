@@ -256,6 +256,11 @@ impl Builder {
         self.inst(value).ty
     }
 
+    /// In its new block the instruction comes after those with lower numbers, and before the others.
+    pub fn move_to(&mut self, value: Value, block: Block) {
+        self.homes[value.index()] = block;
+    }
+
     pub fn home(&self, value: Value) -> Block {
         self.homes[value.index()]
     }

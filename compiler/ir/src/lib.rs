@@ -8,6 +8,7 @@ mod builder;
 pub mod cfg;
 mod context;
 mod diagnostic;
+pub mod evaluate;
 mod finish;
 mod function;
 pub mod intrinsics;
@@ -17,6 +18,7 @@ mod op;
 pub mod pod_bytes;
 mod predicate;
 mod print;
+pub mod shader;
 mod types;
 
 pub use access::{Access, AtomicOp, FencedSpaces, Ordering, Scope};

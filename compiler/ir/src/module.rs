@@ -37,6 +37,8 @@ pub struct Interface {
     pub pal_metadata: Vec<u8>,
     /// The same in the older form: registers and their values.
     pub pal_registers: Vec<(u32, u32)>,
+    /// For a Vulkan shader.
+    pub stage_setup: Option<crate::shader::StageSetup>,
     pub symbols: Vec<Symbol>,
 }
 

@@ -85,6 +85,9 @@ operations! {
         MbcntLo "amdgcn.mbcnt.lo"
         MbcntHi "amdgcn.mbcnt.hi"
         InverseBallot "amdgcn.inverse.ballot"
+        /// A fragment shader's varying, from two barycentrics and the primitive mask, or from that mask alone. The
+        /// immediate is four times the attribute, and the channel.
+        Interpolate "interpolate" FlatVarying "flat_varying"
     }
     Pure, Follows {
         /// The parameter that the immediate numbers.
@@ -175,6 +178,8 @@ operations! {
         /// For this and the other instruction, buffer and image operations the immediate is an
         /// [`crate::intrinsics::Call`].
         Instruction "instruction" ScalarBufferLoad "scalar_buffer_load"
+        /// Of a multisampled image, from the fourth dword of its descriptor.
+        SampleCount "sample_count"
         IsShared "amdgcn.is.shared" IsPrivate "amdgcn.is.private"
         /// A further result of the instruction that is its operand. That instruction's own value is result 0.
         Result "result"
@@ -190,10 +195,16 @@ operations! {
         BallotInts "amdgcn.icmp" BallotFloats "amdgcn.fcmp"
         /// The immediate is an [`crate::AtomicOp`].
         WaveReduce "amdgcn.wave.reduce"
+        /// The immediate is a [`crate::shader::Scan`] over the whole wave.
+        WaveTotal "wave_total"
     }
     Placed, Divergent {
         /// Gives each lane its own copy of a uniform value, which then survives other lanes' further iterations.
         PerLane "per_lane"
+        /// The immediate is a [`crate::shader::Scan`].
+        WaveScan "wave_scan"
+        /// An `s32` from the lane that the second operand names, or from the one that differs from the lane's own by it.
+        Shuffle "shuffle" ShuffleXor "shuffle_xor"
         LaneInstruction "lane_instruction" QuadVote "amdgcn.wqm.vote"
         SetInactive "amdgcn.set.inactive" WriteLane "amdgcn.writelane"
         UpdateDpp "amdgcn.update.dpp" MovDpp "amdgcn.mov.dpp" MovDpp8 "amdgcn.mov.dpp8"

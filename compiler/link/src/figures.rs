@@ -62,7 +62,8 @@ pub fn figures(bytes: &[u8]) -> Result<(Target, Vec<Figures>), Box<dyn std::erro
                 };
                 all.push(complete(
                     figures,
-                    crate::graphics::is_wave32(name.as_str().unwrap_or_default(), &pipeline[".registers"]),
+                    number(".wavefront_size") == 32
+                        || crate::graphics::is_wave32(name.as_str().unwrap_or_default(), &pipeline[".registers"]),
                 ));
             }
         }

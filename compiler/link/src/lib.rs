@@ -8,6 +8,7 @@ mod graphics;
 mod hsa;
 mod layout;
 mod totals;
+mod vulkan;
 
 use amdc_ir::{Definition, Diagnostic, Interface, KernelInfo, Os, Symbol, SymbolId};
 use amdc_machine::Code;
@@ -128,6 +129,7 @@ impl<'a> Program<'a> {
     fn metadata(&self) -> Result<Option<Vec<u8>>, Diagnostic> {
         match self.resolution.os {
             Os::Hsa => Ok(Some(hsa::metadata(self).encode())),
+            Os::Pal if let Some(setup) = &self.interface.stage_setup => Ok(Some(vulkan::metadata(self, setup))),
             Os::Pal => graphics::pal_metadata(self).map(Some),
             Os::Mesa | Os::None => Ok(None),
         }

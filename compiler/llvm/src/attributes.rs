@@ -96,6 +96,7 @@ impl FunctionAttributes {
         let is_possible = |size: &[u32; 3]| (1..=1024).contains(&size.iter().copied().fold(1, u32::saturating_mul));
         let required_workgroup_size = required_workgroup_size.filter(is_possible);
         Ok(Attributes {
+            is_vulkan: false,
             float_mode: FloatMode {
                 single: denormals("denormal-fp-math-f32").unwrap_or(general),
                 half_and_double: general,

@@ -231,6 +231,7 @@ impl Unit {
         let printf_format = |items: &[Item]| Some(items.first()?.string()?.to_owned());
         let pal_pairs = metadata.named("amdgpu.pal.metadata").flat_map(|items| items.as_chunks().0);
         let interface = Interface {
+            stage_setup: None,
             os: self.os,
             processor: self.processor,
             pal_metadata: metadata

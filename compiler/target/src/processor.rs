@@ -166,6 +166,11 @@ impl Processor {
         self.generation() >= Generation::Gfx7
     }
 
+    /// The compute accelerators have no rasterizer, and no graphics driver.
+    pub fn has_graphics(&self) -> bool {
+        !self.isa(WaveSize::W64).has_agprs()
+    }
+
     /// VGPRs and AGPRs come from one file of 512 registers, split at the descriptor's `accum_offset`.
     pub fn has_unified_vgpr_file(&self) -> bool {
         self.isa(WaveSize::W64).is_cdna2_or_later()

@@ -44,6 +44,25 @@ pub struct LegalizeTraits {
     pub float_add_keeps_denormals: bool,
     /// All atomics work on fine-grained memory, short of system scope.
     pub has_fine_grained_atomics: bool,
+    pub graphics: GraphicsTraits,
+}
+
+/// What differs between the generations that Vulkan shaders are compiled for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct GraphicsTraits {
+    /// Vertex shaders run as primitive shaders (NGG).
+    pub has_primitive_shaders: bool,
+    /// All the waves of a group must have started before one asks for room for its exports.
+    pub must_launch_before_allocating: bool,
+    /// Varyings pass through memory.
+    pub has_attribute_ring: bool,
+    /// A primitive shader gets its primitive in fewer VGPRs, so the vertex's follow sooner.
+    pub has_compact_vertex_inputs: bool,
+    /// An image descriptor counts levels in five bits.
+    pub has_wide_level_fields: bool,
+    /// `ds_bpermute` reaches every lane, and not only those of its half.
+    pub permutes_whole_wave: bool,
+    pub swaps_halves: bool,
 }
 
 /// How a lane's stack is reached.
@@ -181,6 +200,15 @@ fn legalize_traits(target: &Target, isa: Isa) -> LegalizeTraits {
         has_global_float_add: since(Generation::Gfx11) || isa.is_cdna2_or_later(),
         float_add_keeps_denormals: since(Generation::Gfx11) || isa.is_cdna3_or_later(),
         has_fine_grained_atomics: since(Generation::Gfx12) || isa.is_cdna3_or_later(),
+        graphics: GraphicsTraits {
+            has_primitive_shaders: since(Generation::Gfx10),
+            must_launch_before_allocating: is_rdna1,
+            has_attribute_ring: since(Generation::Gfx11),
+            has_compact_vertex_inputs: since(Generation::Gfx12),
+            has_wide_level_fields: since(Generation::Gfx12),
+            permutes_whole_wave: isa.wave == WaveSize::W32 || !since(Generation::Gfx10) || since(Generation::Gfx12),
+            swaps_halves: since(Generation::Gfx11),
+        },
     }
 }
 

@@ -48,6 +48,7 @@ fn assemble((source, target, wave, format): (Item<Bytes>, Target, Option<WaveSiz
         .map_err(|_| Diagnostic::invalid("the text has errors"))?;
     let os = if object.header.os_abi == OsAbi::Hsa { Os::Hsa } else { Os::None };
     Ok(Output {
+        reflection: None,
         target: target.to_string(),
         extension: format.extension(os).to_owned(),
         content: amdc_link::write(&object, format)?,

@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
-use amdc_ir::{Body, Definition, Diagnostic, Initializer, Interface, Linkage, Module, Origin, SymbolId};
+use amdc_ir::{Body, Definition, Diagnostic, Initializer, Interface, Linkage, Module, Origin, Os, SymbolId};
 use amdc_middle::resolve::Outline;
 use amdc_middle::simplify::{self, Known, Step, Summary};
+use amdc_spirv::Reflection;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use serde::Serialize;
@@ -17,13 +18,13 @@ use crate::{Language, Options, Outcome, Stage};
 
 /// A zeroed constant up to this size is spelled out, so that loads from it fold.
 const ZEROED_CONSTANT_LIMIT: u64 = 4096;
-const SPIRV_MAGIC: u32 = 0x0723_0203;
 
 pub struct Parsed {
     pub interface: Arc<Interface>,
     pub interface_item: Item<Interface>,
     pub entry: Option<SymbolId>,
     pub asks_for_wave32: bool,
+    pub reflection: Option<Reflection>,
     functions: Vec<Function>,
 }
 
@@ -35,19 +36,17 @@ struct Function {
 }
 
 pub fn parse(runner: &Runner, options: &Options, source: Item<Bytes>) -> Outcome<Parsed> {
-    let module =
-        runner.run(Stage::Parse, 1, (source, options.language), |(source, language)| read(&source.get()?.0, language));
-    let Module { interface, functions } = module?.into_value()?;
-    if let Some((id, _)) = options.specializations.first() {
-        return Err(Diagnostic::invalid(format!("the file has no specialization constant {id}")));
-    }
+    let is_spirv = options.language == Language::Spirv || amdc_spirv::is_spirv(&source.get()?.0);
+    let (reflection, module) =
+        if is_spirv { read_spirv(runner, options, source)? } else { (None, read_ir(runner, options, source)?) };
+    let Module { interface, functions } = module.into_value()?;
     let find_entry = |name: &String| {
         let found = functions.iter().find(|function| interface.symbols[function.symbol.0 as usize].name == *name);
         found
             .map(|function| function.symbol)
             .ok_or_else(|| Diagnostic::invalid(format!("the file defines no function @{name}")))
     };
-    let entry = options.entry.as_ref().map(find_entry).transpose()?;
+    let entry = options.entry.as_ref().filter(|_| !is_spirv).map(find_entry).transpose()?;
     let asks_for_wave32 = functions.iter().any(|function| function.body.tables.attributes.wave_size == Some(32));
     let hold = |amdc_ir::Function { symbol, body, symbols, origin }| Function {
         symbol,
@@ -57,17 +56,37 @@ pub fn parse(runner: &Runner, options: &Options, source: Item<Bytes>) -> Outcome
     };
     let functions = functions.into_iter().map(hold).collect();
     let interface_item = runner.hold(interface);
-    Ok(Parsed { interface: interface_item.get()?, interface_item, entry, asks_for_wave32, functions })
+    Ok(Parsed { interface: interface_item.get()?, interface_item, entry, asks_for_wave32, reflection, functions })
 }
 
-fn read(source: &[u8], language: Language) -> Outcome<Module> {
-    match language {
-        _ if language == Language::Spirv || source.starts_with(&SPIRV_MAGIC.to_le_bytes()) => {
-            Err(Diagnostic::unsupported("SPIR-V is not supported"))
-        }
-        Language::Mir => amdc_mir::parse(source),
-        _ => amdc_llvm::parse(source),
+fn read_ir(runner: &Runner, options: &Options, source: Item<Bytes>) -> Outcome<Item<Module>> {
+    let module = runner.run(Stage::Parse, 1, (source, options.language), |(source, language)| match language {
+        Language::Mir => amdc_mir::parse(&source.get()?.0),
+        _ => amdc_llvm::parse(&source.get()?.0),
+    })?;
+    match options.specializations.first() {
+        Some((id, _)) => Err(Diagnostic::invalid(format!("the file has no specialization constant {id}"))),
+        None => Ok(module),
     }
+}
+
+/// Array sizes and the work-group's may hang on specialization constants, so those are settled as the module is read.
+fn read_spirv(runner: &Runner, options: &Options, source: Item<Bytes>) -> Outcome<(Option<Reflection>, Item<Module>)> {
+    if matches!(options.os, Some(Os::Mesa | Os::None)) {
+        return Err(Diagnostic::unsupported(
+            "SPIR-V is compiled for the triples amdgcn-amd-amdpal and amdgcn-amd-amdhsa",
+        ));
+    }
+    let request = amdc_spirv::Request {
+        entry: options.entry.clone(),
+        specializations: options.specializations.clone(),
+        state: options.pipeline.clone(),
+        as_kernel: options.os == Some(Os::Hsa),
+    };
+    let parse = |(source, request): (Item<Bytes>, amdc_spirv::Request)| amdc_spirv::parse(&source.get()?.0, &request);
+    runner
+        .run_with_facts(Stage::Parse, 1, (source, request), parse)
+        .map(|(reflection, module)| (Some(reflection), module))
 }
 
 impl Parsed {

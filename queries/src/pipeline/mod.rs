@@ -9,7 +9,7 @@ use std::fmt::Write;
 use amdc_ir::{Diagnostic, Interface, Origin, Os};
 use amdc_machine::Code;
 use amdc_middle::resolve::{Resolution, ResolveOptions, Resolved, resolve};
-use amdc_target::{PROCESSORS, Processor, Setting, StageTraits, Target};
+use amdc_target::{Generation, PROCESSORS, Processor, Setting, StageTraits, Target};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
@@ -92,8 +92,15 @@ fn suitable_targets(job: &Job, os: Os, parsed: Option<&Parsed>) -> Outcome<Vec<C
     let options = &job.options;
     let needs_wave32 =
         options.wave.map_or(parsed.is_some_and(|parsed| parsed.asks_for_wave32), |wave| wave.lanes() == 32);
+    let is_vulkan = parsed.is_some_and(|parsed| parsed.reflection.is_some());
     let obstacle = |target: Target| match target.processor {
         processor if os == Os::Hsa && !processor.supports_hsa() => Some(format!("{target} cannot run HSA code")),
+        processor if is_vulkan && processor.generation() < Generation::Gfx9 => {
+            Some(format!("SPIR-V is compiled for GFX9 and later, and {target} is older"))
+        }
+        processor if is_vulkan && os != Os::Hsa && !processor.has_graphics() => Some(format!(
+            "{target} has no graphics; a compute shader can be a kernel for it, with the triple amdgcn-amd-amdhsa"
+        )),
         processor if needs_wave32 && processor.default_wave().lanes() != 32 => {
             let asker = if options.wave.is_some() { "" } else { ", which the file's \"target-features\" ask for" };
             Some(format!("{target} does not have waves of 32 lanes{asker}"))
@@ -123,7 +130,7 @@ fn suitable_targets(job: &Job, os: Os, parsed: Option<&Parsed>) -> Outcome<Vec<C
 }
 
 fn text_output(runner: &Runner, target: Target, extension: &str, text: String) -> Item<Output> {
-    runner.hold(Output { target: target.to_string(), extension: extension.to_owned(), content: text.into_bytes() })
+    runner.hold(Output::new(target, extension, text.into_bytes()))
 }
 
 fn write_function(text: &mut String, name: &str, content: impl std::fmt::Display) {
@@ -187,13 +194,20 @@ impl Compilation<'_> {
                 ));
             }
             let input = (parsed.interface_item.clone(), item.clone(), codes, target, self.options.emit.format());
-            runner.run(Stage::Link, 1, input, link).map_err(|diagnostic| Fault {
-                diagnostic,
-                function: None,
-                targets: vec![target],
-            })
+            runner
+                .run(Stage::Link, 1, input, link)
+                .and_then(|output| self.with_reflection(output))
+                .map_err(|diagnostic| Fault { diagnostic, function: None, targets: vec![target] })
         });
         all_or_faults(outputs.collect())
+    }
+
+    /// The reflection holds the module's names, so it joins the output only after every stage.
+    fn with_reflection(&self, output: Item<Output>) -> Outcome<Item<Output>> {
+        let Some(reflection) = self.parsed.reflection.clone() else { return Ok(output) };
+        let output = Output { reflection: Some(reflection), ..output.into_value()? };
+        self.runner.session.iter().for_each(|session| _ = session.shelf.store.put_content(&crate::encode(&output)));
+        Ok(self.runner.hold(output))
     }
 
     /// The function's product for each target.
@@ -233,7 +247,7 @@ fn link((interface, resolution, codes, target, format): LinkInput) -> Outcome<Ou
     let (resolution, codes) = (resolution.get()?, codes.iter().map(Item::get).collect::<Outcome<Vec<_>>>()?);
     let codes: Vec<&Code> = codes.iter().map(|code| &**code).collect();
     let content = amdc_link::link(&*interface.get()?, &resolution, &codes, target, format)?;
-    Ok(Output { target: target.to_string(), extension: format.extension(resolution.os).to_owned(), content })
+    Ok(Output::new(target, format.extension(resolution.os), content))
 }
 
 /// Faults that differ only in their targets become one.

@@ -12,6 +12,15 @@ use super::{Selected, Selector, unsupported};
 
 const VOLATILE: u32 = 1 << 31;
 
+/// By the logarithm of their dwords.
+pub const SCALAR_LOADS: [Opcode; 5] = [
+    op::S_BUFFER_LOAD_B32,
+    op::S_BUFFER_LOAD_B64,
+    op::S_BUFFER_LOAD_B128,
+    op::S_BUFFER_LOAD_B256,
+    op::S_BUFFER_LOAD_B512,
+];
+
 pub fn by_name(name: &str) -> Selected<Opcode> {
     Opcode::by_name(name).ok_or_else(|| Diagnostic::unsupported(format!("no target has `{name}`")))
 }
@@ -38,6 +47,7 @@ impl Selector<'_> {
         inst.alias = Alias::of(Access::new(AddressSpace::Global, 1));
         if policy & VOLATILE != 0 {
             inst.mark(Attributes::EFFECT | Attributes::ORDERED);
+            self.pass_caches();
         }
     }
 
@@ -307,17 +317,10 @@ impl Selector<'_> {
                 }
                 _ => (self.b.sgpr(self.src(offset).low()), 0),
             };
-            const LOADS: [Opcode; 5] = [
-                op::S_BUFFER_LOAD_B32,
-                op::S_BUFFER_LOAD_B64,
-                op::S_BUFFER_LOAD_B128,
-                op::S_BUFFER_LOAD_B256,
-                op::S_BUFFER_LOAD_B512,
-            ];
             let (descriptor, count) = (self.b.sgprs(&descriptor), ty.dwords().next_power_of_two());
             results = self.b.temps(Kind::Sgpr, count as usize);
             self.b
-                .push(LOADS[count.ilog2() as usize], &[&results], &[&descriptor, &[index]])
+                .push(SCALAR_LOADS[count.ilog2() as usize], &[&results], &[&descriptor, &[index]])
                 .imm(immediate)
                 .mark(Attributes::INVARIANT);
             self.set_policy(

@@ -173,15 +173,7 @@ impl Selector<'_> {
                 if self.legal.context.os == Os::Pal { in_table } else { Descriptor::Relocated };
         }
 
-        let dimensions = WORKITEM_IDS.iter().rposition(|&id| wanted.contains(id)).map_or(0, |last| last + 1);
-        self.inputs.are_ids_packed = traits.has_packed_workitem_ids && dimensions > 1;
-        for index in 0..if traits.has_packed_workitem_ids { dimensions.min(1) } else { dimensions } {
-            let id = self.arrives_in(Register::vgpr(index as u16), 1);
-            self.inputs.workitem_ids.extend(id);
-        }
-        // The fields of the other dimensions are only zero if the group has one dimension.
-        let is_flat_group = self.body.tables.attributes.required_workgroup_size.is_some_and(|[_, y, z]| y * z == 1);
-        self.inputs.are_ids_packed |= traits.has_packed_workitem_ids && !is_flat_group;
+        self.receive_workitem_ids(wanted);
         self.b.function.entry = Some(EntrySetup {
             inputs: wanted,
             private_segment_buffer: is_given_buffer,
@@ -192,6 +184,30 @@ impl Selector<'_> {
             ..EntrySetup::default()
         });
         Ok(())
+    }
+
+    fn receive_workitem_ids(&mut self, wanted: Wanted) {
+        let traits = self.traits;
+        let dimensions = WORKITEM_IDS.iter().rposition(|&id| wanted.contains(id)).map_or(0, |last| last + 1);
+        self.inputs.are_ids_packed = traits.has_packed_workitem_ids && dimensions > 1;
+        for index in 0..if traits.has_packed_workitem_ids { dimensions.min(1) } else { dimensions } {
+            let id = self.arrives_in(Register::vgpr(index as u16), 1);
+            self.inputs.workitem_ids.extend(id);
+        }
+        // The fields of the other dimensions are only zero if the group has one dimension.
+        let is_flat_group = self.body.tables.attributes.required_workgroup_size.is_some_and(|[_, y, z]| y * z == 1);
+        self.inputs.are_ids_packed |= traits.has_packed_workitem_ids && !is_flat_group;
+    }
+
+    /// A Vulkan compute shader gets its ids as a kernel does, after its user SGPRs.
+    pub(super) fn receive_ids(&mut self, next: &mut u16) -> Wanted {
+        let (wanted, are_passed) = (self.wanted_inputs(), !self.traits.has_architected_sgprs);
+        WORKGROUP_IDS
+            .into_iter()
+            .filter(|&id| wanted.contains(id) && are_passed)
+            .for_each(|id| self.receive_scalar(id, next, 1));
+        self.receive_workitem_ids(wanted);
+        wanted
     }
 
     /// Returns the bytes of arguments on the stack.

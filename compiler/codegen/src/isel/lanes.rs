@@ -187,8 +187,10 @@ impl Selector<'_> {
     }
 
     fn barrier(&mut self) -> Src {
-        // A work-group of one wave is always together.
-        if self.legal.context.max_workgroup_size <= self.traits.isa.wave.lanes() {
+        // A work-group of one wave is always together. The hardware chooses the size of a primitive shader's.
+        let is_primitive_shader =
+            self.body.tables.attributes.is_vulkan && self.b.function.convention == amdc_ir::Convention::Geometry;
+        if self.legal.context.max_workgroup_size <= self.traits.isa.wave.lanes() && !is_primitive_shader {
             return self.plain_effect(pseudo::MARKER, 0);
         }
         if !self.traits.barrier_needs_no_wait {

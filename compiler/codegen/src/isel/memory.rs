@@ -148,6 +148,9 @@ impl Selector<'_> {
         {
             return preloaded.into();
         }
+        if inst.access().space == AddressSpace::BufferFat {
+            return self.scalar_load_from_buffer(value);
+        }
         let (base, index, offset) = self.scalar_address(base, self.constant_offset(value, 1));
         let results = self.b.temps(Kind::Sgpr, inst.ty.dwords() as usize);
         let op = match results.len() {
@@ -159,6 +162,31 @@ impl Selector<'_> {
             _ => op::S_LOAD_B512,
         };
         let load = self.b.push(op, &[&results], &[&base, &[index]]).imm(offset);
+        load.alias = Alias::of(inst.access());
+        load.attributes.set(Attributes::INVARIANT, inst.flags.contains(Flags::INVARIANT));
+        results
+    }
+
+    fn scalar_load_from_buffer(&mut self, value: Value) -> Dwords {
+        let (inst, pointer) = (self.body.inst(value), Dwords::from_slice(self.dwords_of(self.body.args(value)[0])));
+        let (offset, traits) = (self.constant_offset(value, 1), self.traits);
+        let fits = offset as u32 <= traits.max_scalar_offset && offset % 4 == 0;
+        let (index, immediate) = match pointer[0].as_constant() {
+            Some(0) if fits => (Operand::NONE, offset),
+            _ if fits && traits.has_scalar_double_offset => (self.b.sgpr(pointer[0]), offset),
+            _ => {
+                let sum = self.offset_base(pointer[0].into(), offset).low();
+                (self.b.sgpr(sum), 0)
+            }
+        };
+        let (descriptor, results) = (self.b.sgprs(&pointer[1..]), self.b.temps(Kind::Sgpr, inst.ty.dwords() as usize));
+        let op = if results.len() == 3 {
+            op::S_BUFFER_LOAD_B96
+        } else {
+            super::buffer::SCALAR_LOADS[results.len().ilog2() as usize]
+        };
+        let immediate = self.scalar_immediate(immediate);
+        let load = self.b.push(op, &[&results], &[&descriptor, &[index]]).imm(immediate);
         load.alias = Alias::of(inst.access());
         load.attributes.set(Attributes::INVARIANT, inst.flags.contains(Flags::INVARIANT));
         results

@@ -140,6 +140,17 @@ impl Selector<'_> {
         }
     }
 
+    /// Makes the last instruction, a volatile intrinsic, reach the memory that every wave sees.
+    pub(super) fn pass_caches(&mut self) {
+        let (model, inst) = (self.traits.memory_model, self.b.last());
+        let kind = match inst.op.info() {
+            info if info.is(amdc_isa::Flags::ATOMIC) => Kind::Atomic,
+            info if info.is(amdc_isa::Flags::STORE) => Kind::Store,
+            _ => Kind::Load,
+        };
+        set_atomic_policy(model, &mut inst.mods, kind, Scope::System);
+    }
+
     /// The access is the last instruction.
     pub(super) fn after_access(&mut self, kind: Kind, access: Access, flags: Flags) {
         let (model, scope, inst) = (self.traits.memory_model, effective_scope(access), self.b.last());

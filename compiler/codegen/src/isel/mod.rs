@@ -123,6 +123,9 @@ impl Selector<'_> {
             }
         };
         self.dwords.extend(dwords.iter().filter(|dword| !dword.is_none()));
+        if matches!(inst.op, BufferRead | ImageRead) && inst.flags.contains(amdc_ir::Flags::INVARIANT) {
+            self.b.last().mark(amdc_machine::Attributes::INVARIANT);
+        }
         if inst.has_effect() && self.b.function.convention == amdc_ir::Convention::Pixel {
             // Keeping helper lanes out of it will take SCC.
             self.b.scc = None;

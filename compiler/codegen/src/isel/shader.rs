@@ -48,6 +48,9 @@ impl Selector<'_> {
             *next += u16::from(has_register);
         }
         setup.user_sgprs = sgprs as u8;
+        if signature.convention == Convention::Compute && self.body.tables.attributes.is_vulkan {
+            setup.inputs = self.receive_ids(&mut sgprs);
+        }
         // Merged shaders have eight system SGPRs first.
         let is_merged = matches!(signature.convention, Convention::Geometry | Convention::Hull)
             && self.traits.isa.generation() >= Generation::Gfx9;

@@ -187,6 +187,11 @@ pub fn takes_implicit_derivatives(opcode: Opcode) -> bool {
             && !words.any(|word| matches!(word, "d" | "cd" | "l" | "lz")))
 }
 
+/// Whether an image instruction's first argument chooses the channels that it reads.
+pub fn has_channel_mask(opcode: Opcode) -> bool {
+    !opcode.info().is(amdc_isa::Flags::FOUR_CHANNELS | amdc_isa::Flags::RAY) && opcode != op::IMAGE_MSAA_LOAD
+}
+
 fn is_type_suffix(word: &str) -> bool {
     let after_letters = word.trim_start_matches(['v', 'i', 'f', 'b', 'p']);
     word.starts_with("sl_")

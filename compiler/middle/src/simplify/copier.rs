@@ -48,7 +48,9 @@ impl<'a> Copier<'a> {
             Op::Const | Op::Undef | Op::Param | Op::StackSlot => builder.leaf(inst.op, inst.ty, inst.imm),
             Op::Phi => {
                 self.phis.push((value, block));
-                builder.phi(builder.current_block(), inst.ty)
+                let phi = builder.phi(builder.current_block(), inst.ty);
+                builder.inst_mut(phi).flags = inst.flags;
+                phi
             }
             _ if value == self.source.terminator(block) => {
                 let successors = self.source.successors(block).iter();

@@ -14,6 +14,8 @@ use super::copier::Copier;
 pub struct Folder<'a> {
     pub builder: Builder,
     pub symbols: &'a [Known<'a>],
+    /// No optimizer has seen the body, so its algebra is worth a search.
+    pub is_raw: bool,
     dominators: Dominators,
     /// The block of the source that is being copied.
     block: Block,
@@ -26,6 +28,7 @@ pub fn fold(body: &Body, symbols: &[Known<'_>]) -> (Body, bool) {
     let mut folder = Folder {
         builder: Builder::new(body.tables.clone(), body.insts().len() + 16),
         symbols,
+        is_raw: body.tables.attributes.is_vulkan,
         dominators: Dominators::new(body),
         block: Block::ENTRY,
         available: vec![(Value::NONE, Block::NONE); (2 * body.insts().len()).next_power_of_two()],
@@ -126,7 +129,8 @@ impl Folder<'_> {
                 && !access.is_atomic()
                 && !flags.contains(Flags::VOLATILE)
         };
-        if op.effect() != Effect::Pure && !(op == Op::Load && is_fixed_load()) {
+        let is_fixed_read = matches!(op, Op::ImageRead | Op::BufferRead) && flags.contains(Flags::INVARIANT);
+        if op.effect() != Effect::Pure && !is_fixed_read && !(op == Op::Load && is_fixed_load()) {
             return self.builder.push(op, ty, args, imm, flags);
         }
         let mut hasher = FxHasher::default();

@@ -1,16 +1,19 @@
 //! Tidies a function in the ways that no target cares about: inlining, promoting stack slots to values, folding
 //! constants and branches, merging equal values, and dropping what is dead.
 //!
-//! Input has mostly been through an optimizer already. It then takes one pass, which is little more than a copy.
+//! Input has mostly been through an optimizer already. It then takes one pass, which is little more than a copy. A
+//! Vulkan shader has not, so its loops are also unrolled, its short branches flattened, and its invariants hoisted.
 
 mod copier;
-mod evaluate;
+mod floats;
 mod fold;
 mod inline;
+mod motion;
 mod plan;
 mod promote;
 mod rules;
 mod slots;
+mod unroll;
 
 use amdc_ir::{Attributes, Body, Convention, Inputs, Op};
 pub use plan::{Plan, Step, plan};
@@ -54,6 +57,12 @@ pub struct SymbolUse {
 pub fn simplify(body: &Body, symbols: &[Known<'_>]) -> (Summary, Body) {
     let inlined = inline::inline(body, symbols);
     let (mut body, mut can_improve) = fold::fold(inlined.as_ref().unwrap_or(body), symbols);
+    let is_raw = body.tables.attributes.is_vulkan;
+    // Unrolling comes first, since it may leave a slot with only constant indices.
+    for _ in (0..ROUNDS).filter(|_| is_raw) {
+        let Some(unrolled) = unroll::unroll(&body) else { break };
+        (body, can_improve) = fold::fold(&unrolled, symbols);
+    }
     for _ in 1..ROUNDS {
         let promoted = promote::promote(&body);
         if promoted.is_none() && !can_improve {
@@ -61,7 +70,19 @@ pub fn simplify(body: &Body, symbols: &[Known<'_>]) -> (Summary, Body) {
         }
         (body, can_improve) = fold::fold(promoted.as_ref().unwrap_or(&body), symbols);
     }
+    if let Some(moved) = is_raw.then(|| motion::move_code(&body)).flatten() {
+        body = fold::fold(&moved, symbols).0;
+    }
     (renumber(&mut body, symbols.len()), body)
+}
+
+/// Whether the operation mostly becomes no instruction of its own.
+fn is_free(op: Op) -> bool {
+    use Op::*;
+    matches!(
+        op,
+        Phi | Jump | Branch | FNeg | FAbs | Bitcast | Trunc | AddrSpaceCast | PtrAdd | BuildVector | ExtractElement
+    )
 }
 
 /// Numbers the symbols and stack slots that are left by first use, so that equal code gives equal bodies.

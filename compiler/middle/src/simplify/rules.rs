@@ -1,10 +1,10 @@
 //! What one instruction can be replaced by, given its operands.
 
+use amdc_ir::evaluate::{evaluate, signed};
 use amdc_ir::{Access, AddressSpace, Flags, IntPredicate, Op, Type, Value};
 
 use super::Known;
 use super::copier::Args;
-use super::evaluate::{evaluate, signed};
 use super::fold::Folder;
 
 /// Vectors up to this long are followed lane by lane.
@@ -22,7 +22,7 @@ impl Folder<'_> {
 
     /// The operands of `value`, if it is an `op` with `N` of them.
     #[inline]
-    fn matching<const N: usize>(&self, value: Value, op: Op) -> Option<[Value; N]> {
+    pub(super) fn matching<const N: usize>(&self, value: Value, op: Op) -> Option<[Value; N]> {
         if self.builder.inst(value).op == op { self.builder.args(value).try_into().ok() } else { None }
     }
 
@@ -43,17 +43,25 @@ impl Folder<'_> {
                 }
             }
         }
+        if op.is_commutative() && args[0] > args[1] && self.constant_of(args[1]).is_none() && self.is_raw {
+            args.swap(0, 1);
+        }
+        if flags.contains(Flags::APPROXIMATE) && !ty.is_vector() && self.is_raw {
+            return self.simpler_float(op, args, flags);
+        }
         match (op, &*args) {
             (Op::Add | Op::Sub | Op::Mul | Op::UDiv | Op::SDiv | Op::And | Op::Or | Op::Xor, &[a, b])
             | (Op::Shl | Op::LShr | Op::AShr, &[a, b]) => self.identity(op, ty, a, b),
             (Op::ICmp, &[a, b]) => self.compare_widened_boolean(IntPredicate::from_imm(*imm), a, b),
             (Op::Select, &[condition, a, b]) => match self.constant_of(condition) {
                 Some(bits) => Some(if bits == 0 { b } else { a }),
-                None => (a == b).then_some(a),
+                None if self.is_raw && self.builder.inst(a).op == Op::Undef => Some(b),
+                None => (a == b || (self.is_raw && self.builder.inst(b).op == Op::Undef)).then_some(a),
             },
             (Op::Trunc | Op::ZExt | Op::SExt | Op::Bitcast | Op::AddrSpaceCast, &[operand]) => {
                 self.cast(op, ty, operand)
             }
+            (Op::ReadFirstLane, &[only]) => self.constant_of(only).map(|_| only),
             (Op::PtrAdd, &[base, offset]) => self.pointer_sum(ty, base, offset, flags),
             (Op::ExtractElement, &[vector, index]) => self.extracted(ty, vector, self.constant_of(index)?),
             (Op::InsertElement, &[vector, element, index]) => {

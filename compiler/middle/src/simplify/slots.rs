@@ -4,9 +4,8 @@
 //! run of overlapping accesses becomes one variable, or several of one size where the accesses differ. Otherwise a
 //! short slot becomes one vector.
 
+use amdc_ir::evaluate::signed;
 use amdc_ir::{Body, Flags, Op, Type, Value};
-
-use super::evaluate::signed;
 
 const SLOT_BYTE_LIMIT: u32 = 4096;
 const VECTOR_LANE_LIMIT: u32 = 32;

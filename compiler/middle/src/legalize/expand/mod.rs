@@ -3,9 +3,12 @@
 mod arithmetic;
 mod atomic;
 mod bulk_memory;
+mod scan;
+mod stage;
 mod switch;
 mod wave;
 
+use amdc_ir::shader::Scan;
 use amdc_ir::{Block, Body, Builder, Flags, IntPredicate, Op, Type, Value};
 use amdc_target::LegalizeTraits;
 use rustc_hash::FxHashMap;
@@ -19,7 +22,7 @@ use super::divergence::Divergence;
 ///
 /// Given the body's divergence, it also puts a loop around each instruction that needs a divergent operand in SGPRs.
 pub fn expand(body: &Body, traits: &LegalizeTraits, divergence: Option<&Divergence>) -> Builder {
-    let mut out = Builder::new(body.tables.clone(), body.insts().len());
+    let mut out = Builder::new(stage::hardware_tables(body, traits.graphics), body.insts().len());
     (1..body.block_count()).for_each(|_| _ = out.new_block());
     let mut expander = Expander {
         body,
@@ -31,6 +34,8 @@ pub fn expand(body: &Body, traits: &LegalizeTraits, divergence: Option<&Divergen
         divergence,
         killed: Vec::new(),
         has_helper_lanes: None,
+        is_primitive_shader: stage::becomes_primitive_shader(&body.tables, traits.graphics),
+        ring_parameters: None,
     };
     for block in body.blocks() {
         expander.copy_block(block);
@@ -46,9 +51,11 @@ struct Expander<'a> {
     out: Builder,
     values: Vec<Value>,
     divergence: Option<&'a Divergence>,
-    /// The blocks that killed lanes go through.
+    /// The blocks through which lanes go straight to the end.
     killed: Vec<Block>,
     has_helper_lanes: Option<bool>,
+    is_primitive_shader: bool,
+    ring_parameters: Option<u32>,
     /// The last of the blocks that each block became.
     ends: Vec<Block>,
     /// The blocks that now hold the edges from a switch to a target.
@@ -59,6 +66,11 @@ impl Expander<'_> {
     fn copy_block(&mut self, block: Block) {
         let body = self.body;
         self.out.switch_to(block);
+        if block == Block::ENTRY && self.is_primitive_shader {
+            self.begin_primitive_shader();
+        }
+        // A second run, for operands that diverge, finds the exports in their hardware form already.
+        let adapts_exports = body.tables.attributes.is_vulkan && self.divergence.is_none();
         let mut args = Vec::new();
         for value in body.values_in(block) {
             let inst = body.inst(value);
@@ -77,7 +89,14 @@ impl Expander<'_> {
                 Op::Result if self.values[value.index()] != Value::NONE => continue,
                 Op::Kill | Op::Demote => self.kill(inst.op, args[0]),
                 Op::WaveReduce => self.reduce(bytemuck::checked::cast(inst.imm as u8), args[0]),
-                Op::Const | Op::Undef | Op::Param | Op::StackSlot => self.out.leaf(inst.op, inst.ty, inst.imm),
+                Op::WaveScan | Op::WaveTotal => self.scan(Scan::from_imm(inst.imm), args[0]),
+                Op::Shuffle => self.shuffle(args[0], args[1]),
+                Op::ShuffleXor => self.shuffle_xor(args[0], args[1]),
+                Op::Interpolate | Op::FlatVarying => self.varying(inst, &args),
+                Op::SampleCount => self.sample_count(args[0]),
+                Op::Export | Op::ExportCompressed if adapts_exports => self.export(inst.op, &mut args),
+                Op::Param => self.parameter(inst.imm as usize),
+                Op::Const | Op::Undef | Op::StackSlot => self.out.leaf(inst.op, inst.ty, inst.imm),
                 Op::Switch => self.switch(block, &args),
                 Op::Jump | Op::Branch | Op::Return | Op::Unreachable => {
                     self.out.terminate(inst.op, &args, body.successors(block))
@@ -131,6 +150,9 @@ impl Expander<'_> {
             self.out.jump(exit);
         }
         self.out.switch_to(exit);
+        if self.is_primitive_shader {
+            self.end_primitive_shader();
+        }
         self.out.terminate(Op::Return, &results, &[]);
     }
 
@@ -179,6 +201,10 @@ impl Expander<'_> {
         self.out.jump(after);
         self.out.switch_to(after);
         phi
+    }
+
+    fn int(&mut self, bits: u32) -> Value {
+        self.out.constant(Type::S32, bits.into())
     }
 
     fn binary(&mut self, op: Op, a: Value, b: Value) -> Value {

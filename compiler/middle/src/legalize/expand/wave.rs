@@ -55,7 +55,10 @@ impl Expander<'_> {
             survives = self.out.op(Op::QuadVote, Type::S1, &[is_live]);
         }
         let (rest, killed, never) = (self.out.new_block(), self.out.new_block(), self.out.constant(Type::S1, 0));
-        self.out.branch(survives, rest, killed);
+        match self.out.inst(survives).constant() {
+            Some(0) => self.out.jump(killed),
+            _ => self.out.branch(survives, rest, killed),
+        }
         self.out.switch_to(killed);
         self.out.op(Op::Retire, Type::VOID, &[never]);
         self.killed.push(killed);

@@ -65,6 +65,20 @@ impl Lowerer<'_> {
         self.c.add_constant(sum, constant.wrapping_add(earlier))
     }
 
+    /// Only the offset of a buffer's pointer changes. A scalar load does not wrap, so a uniform sum stays whole.
+    pub(super) fn buffer_pointer_add(&mut self, value: Value) -> super::Parts {
+        let &[base, index] = self.body.args(value) else { unreachable!("`ptr_add` has two operands") };
+        let mut limbs = self.operand(base);
+        let depth = if self.divergence.is_divergent(index) { MAX_INDEX_DEPTH } else { 0 };
+        let ([offset, high], (index, constant)) =
+            (self.c.halves(limbs[0]), self.split_index(index, Type::S32, Extension::None, depth));
+        let (offset, earlier) = self.c.by_constant(Op::Add, offset).unwrap_or((offset, 0));
+        let sum = self.c.add(offset, index);
+        let sum = self.c.add_constant(sum, constant.wrapping_add(earlier));
+        limbs[0] = self.c.merge(sum, high);
+        limbs
+    }
+
     /// An index as a value of the pointer's width plus a constant.
     fn split_index(&mut self, index: Value, ty: Type, extension: Extension, depth: u32) -> (Value, u64) {
         let (body, inst, args) = (self.body, self.body.inst(index), self.body.args(index));

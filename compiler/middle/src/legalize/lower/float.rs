@@ -358,10 +358,12 @@ impl<'a> Lowerer<'a> {
             let product = body.inst(arg);
             product.op == Op::FMul
                 && product.flags.contains(Flags::CONTRACT)
-                && self.uses[arg.index()] == 1
+                && (self.uses[arg.index()] == 1 || (self.uses[arg.index()] <= 4 && self.usage.is_only_added(arg)))
                 && self.divergence.home(arg) == self.block
         };
-        let position = args.iter().position(is_fusable)?;
+        let position = (0..2)
+            .filter(|&position| is_fusable(&args[position]))
+            .min_by_key(|&position| self.uses[args[position].index()])?;
         let factors = body.args(args[position]);
         let negated = (inst.op == Op::FSub).then_some(if position == 0 { 2 } else { 0 });
         Some(self.float_lanes(Op::FMulAdd, inst, &[factors[0], factors[1], args[1 - position]], negated))

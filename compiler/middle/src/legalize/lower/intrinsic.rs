@@ -108,10 +108,13 @@ impl Lowerer<'_> {
     /// An intrinsic that selection takes with LLVM's own argument list. A second result is a status dword.
     fn in_tuples(&mut self, value: Value) -> Parts {
         let (body, inst) = (self.body, self.body.inst(value));
-        let args: Parts = body.args(value).iter().map(|&arg| self.as_tuple(arg)).collect();
-        let data = body.args(value).first().filter(|_| inst.ty.is_void()).map_or(inst.ty, |&first| body.ty(first));
-        let (imm, flags) = (Call { data, ..Call::from_imm(inst.imm) }.to_imm(), inst.flags & Flags::BFLOAT);
-        let ty = if inst.ty.is_void() { inst.ty } else { Type::of_dwords(inst.ty.dwords()) };
+        let mut args: Parts = body.args(value).iter().map(|&arg| self.as_tuple(arg)).collect();
+        let channels = self.wanted_channels(value, &mut args);
+        let own = channels.map_or(inst.ty, |channels| Type::of_dwords(channels.count_ones()));
+        let data = body.args(value).first().filter(|_| own.is_void()).map_or(own, |&first| body.ty(first));
+        let flags = inst.flags & (Flags::BFLOAT | Flags::INVARIANT | Flags::VOLATILE);
+        let imm = Call { data, ..Call::from_imm(inst.imm) }.to_imm();
+        let ty = if own.is_void() { own } else { Type::of_dwords(own.dwords()) };
         let whole = if inst.op.effect() >= Effect::Reads {
             self.effect(inst.op, ty, &args, imm, flags)
         } else {
@@ -120,12 +123,31 @@ impl Lowerer<'_> {
         if ty.is_void() {
             return Parts::new();
         }
-        let dwords: Parts = (0..ty.dwords()).map(|index| self.c.dword(whole, index)).collect();
+        let mut dwords: Parts = (0..ty.dwords()).map(|index| self.c.dword(whole, index)).collect();
+        for unread in (0..inst.ty.lanes()).filter(|lane| channels.is_some_and(|channels| channels >> lane & 1 == 0)) {
+            dwords.insert(unread as usize, self.c.undef(Type::S32));
+        }
         let mut results = vec![self.unpack_dwords(&dwords, inst.ty)];
         if matches!(inst.op, Op::BufferRead | Op::ImageRead) {
             results.push(smallvec![self.c.push(Op::Result, Type::S32, &[whole], 1, Flags::empty())]);
         }
         self.hand_out(value, results)
+    }
+
+    /// The channels that a read of a texel is cut down to, if its users want fewer than all. Sets an image's `dmask`.
+    fn wanted_channels(&mut self, value: Value, args: &mut [Value]) -> Option<u32> {
+        let inst = Some(self.body.inst(value)).filter(|inst| inst.ty == Type::of_dwords(4) && !inst.has_effect())?;
+        let (lanes, opcode) = (self.usage.lanes(self.body, value)?, Call::from_imm(inst.imm).opcode);
+        match inst.op {
+            Op::BufferRead => Some((2 << lanes.ilog2()) - 1),
+            Op::ImageRead
+                if self.c.as_constant(*args.first()?) == Some(15) && amdc_ir::intrinsics::has_channel_mask(opcode) =>
+            {
+                args[0] = self.c.int(lanes);
+                Some(lanes)
+            }
+            _ => None,
+        }
     }
 
     fn ballot_comparison(&mut self, value: Value) -> Lowered<Value> {

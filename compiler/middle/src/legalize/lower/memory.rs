@@ -33,7 +33,7 @@ pub fn first_clobbered(body: &Body, divergence: &Divergence) -> Value {
             op => op.effect() == Effect::Writes,
         }
     };
-    if body.tables.signature.convention != Convention::Kernel {
+    if body.tables.signature.convention != Convention::Kernel && !body.tables.attributes.is_vulkan {
         return Value(0);
     }
     let Some(first) = body.values().find(writes_global) else { return Value::NONE };
@@ -125,6 +125,18 @@ impl Lowerer<'_> {
             place.flags |= Flags::INVARIANT;
         }
         let is_unwritten = inst.flags.contains(Flags::NO_CLOBBER) || value < self.first_clobbered;
+        let is_plain = !inst.flags.contains(Flags::VOLATILE) && !place.access.is_atomic();
+        if let Some(lanes) = self.usage.lanes(self.body, value).filter(|_| is_plain && inst.ty.element() == Type::S32) {
+            let (first, end) = (lanes.trailing_zeros(), lanes.ilog2() + 1);
+            (place.offset, place.access) = (place.offset + i64::from(4 * first), place.access.offset_by(4 * first));
+            let mut parts: Parts = smallvec![self.c.undef(Type::S32); inst.ty.lanes() as usize];
+            parts[first as usize..end as usize].copy_from_slice(&self.load_bytes(
+                place,
+                4 * (end - first),
+                is_unwritten,
+            ));
+            return Ok(parts);
+        }
         let dwords = self.load_bytes(place, inst.ty.bytes(), is_unwritten);
         Ok(self.unpack_dwords(&dwords, inst.ty))
     }
@@ -145,7 +157,9 @@ impl Lowerer<'_> {
     pub(super) fn load_bytes(&mut self, mut place: Place, bytes: u32, is_unwritten: bool) -> Parts {
         let is_plain = !place.flags.contains(Flags::VOLATILE) && !place.access.is_atomic();
         let never_changes = is_unwritten || place.flags.contains(Flags::INVARIANT);
-        let is_global = matches!(place.access.space, AddressSpace::Global | AddressSpace::Constant);
+        let is_buffer =
+            place.access.space == AddressSpace::BufferFat && bytes.is_multiple_of(4) && place.access.align() >= 4;
+        let is_global = is_buffer || matches!(place.access.space, AddressSpace::Global | AddressSpace::Constant);
         let base_is_aligned = self.c.known(place.base).trailing_zeros() >= 2;
         let (mut lead, mut total) = (0, bytes);
         if is_plain
@@ -160,7 +174,7 @@ impl Lowerer<'_> {
                 (place.offset, place.access.align_log2) = (place.offset & !3, 2);
             }
             total = (lead + bytes).next_multiple_of(4);
-            total = if total == 12 && place.access.align() >= 16 { 16 } else { total };
+            total = if total == 12 && (is_buffer || place.access.align() >= 16) { 16 } else { total };
             place.flags |= Flags::SCALAR_LOAD;
         }
         let mut dwords: Parts = smallvec![self.c.undef(Type::S32); total.div_ceil(4) as usize];

@@ -15,6 +15,7 @@ mod memory;
 mod neighbours;
 mod repack;
 mod transcendental;
+mod usage;
 mod vector;
 
 use amdc_ir::cfg::Dominators;
@@ -42,6 +43,7 @@ pub fn lower(body: &Body, divergence: &Divergence, context: &Context, traits: &L
         context,
         c: Combiner::new(out, traits, divergence, Dominators::new(body), capacity),
         uses: body.use_counts(),
+        usage: usage::Usage::of(body),
         parts: Vec::with_capacity(capacity),
         spans: vec![(0, 0); body.insts().len()],
         phis: FxHashMap::default(),
@@ -63,6 +65,7 @@ struct Lowerer<'a> {
     context: &'a Context,
     c: Combiner<'a>,
     uses: Vec<u32>,
+    usage: usage::Usage,
     parts: Vec<Value>,
     /// Where each value's parts start and end.
     spans: Vec<(u32, u32)>,
@@ -130,6 +133,7 @@ impl Lowerer<'_> {
             InlineAsm => self.inline_asm(value)?,
             GlobalAddr | StackSlot => self.object_address(inst)?,
             PtrAdd if !inst.ty.is_vector() && inst.ty.bits() <= 64 => smallvec![self.pointer_add(value)],
+            PtrAdd if inst.ty == Type::pointer(amdc_ir::AddressSpace::BufferFat) => self.buffer_pointer_add(value),
             Load => self.load(value)?,
             Store => self.store(value)?,
             AtomicRmw | CmpXchg => self.atomic(value)?,

@@ -49,6 +49,9 @@ pub fn merge(c: &mut Combiner<'_>, accesses: &[Value]) {
     let mut open: Vec<Group> = Vec::new();
     for &value in accesses {
         let inst = *c.out.inst(value);
+        if inst.flags.contains(Flags::INVARIANT) && inst.op != Op::Load {
+            continue;
+        }
         if !matches!(inst.op, Op::Load | Op::Store) || inst.flags.contains(Flags::VOLATILE) || inst.access().is_atomic()
         {
             open.extract_if(.., |group| !group.flags.contains(Flags::INVARIANT)).for_each(|group| group.merge(c));
@@ -128,7 +131,13 @@ impl Group {
                 break;
             }
             end = end.max(piece.end());
-            let bytes = (end - first.offset) as u32;
+            // A buffer checks its bounds, so reading past what is wanted does no harm.
+            let may_overshoot = is_scalar && first.access.space == AddressSpace::BufferFat;
+            let bytes = if may_overshoot {
+                ((end - first.offset) as u32).next_power_of_two()
+            } else {
+                (end - first.offset) as u32
+            };
             // Alignment is that of the pieces, so the operating system has no say.
             if first.access.align() >= 4 && piece_bytes(bytes, first.access, self.flags, c.traits, Os::None) == bytes {
                 best = (count, bytes);

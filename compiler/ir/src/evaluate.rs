@@ -3,7 +3,7 @@
 //! Floats are folded only by operations that IEEE 754 defines exactly, and only among zeros, infinities and normal
 //! numbers, so that neither the host nor the function's denormal mode can change a result.
 
-use amdc_ir::{FloatPredicate, IntPredicate, Op, Type};
+use crate::{FloatPredicate, IntPredicate, Op, Type};
 
 pub fn signed(bits: u64, ty: Type) -> i64 {
     let unused = 64 - ty.element_bits().min(64);
@@ -70,6 +70,17 @@ fn evaluate_float(op: Op, ty: Type, from: Type, args: &[u64], imm: u64) -> Optio
         (Op::FMul, &[a, b]) => read(a)? * read(b)?,
         (Op::FDiv, &[a, b]) => read(a)? / read(b)?,
         (Op::FpExt | Op::FpTrunc, &[a]) => read(a)?,
+        (Op::Floor, &[a]) => read(a)?.floor(),
+        (Op::Ceil, &[a]) => read(a)?.ceil(),
+        (Op::FTrunc, &[a]) => read(a)?.trunc(),
+        (Op::RoundEven, &[a]) => read(a)?.round_ties_even(),
+        (Op::MinNum, &[a, b]) => std::cmp::min_by(read(a)?, read(b)?, f64::total_cmp),
+        (Op::MaxNum, &[a, b]) => std::cmp::max_by(read(a)?, read(b)?, f64::total_cmp),
+        (Op::FMed3, &[a, b, c]) => {
+            let mut all = [read(a)?, read(b)?, read(c)?];
+            all.sort_by(f64::total_cmp);
+            all[1]
+        }
         (Op::FCmp, &[a, b]) => {
             let holds = |predicate: FloatPredicate| Some(u64::from(imm & predicate as u64 != 0));
             return match read(a)?.partial_cmp(&read(b)?)? {

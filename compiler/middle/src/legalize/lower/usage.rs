@@ -1,0 +1,37 @@
+//! What the users of a value want of it.
+
+use amdc_ir::{Body, Flags, Op, Value};
+
+pub struct Usage(Vec<u16>);
+
+/// Below this, a bit for each of a vector's first lanes.
+const NOT_ONLY_ADDED: u16 = 1 << 15;
+
+impl Usage {
+    pub fn of(body: &Body) -> Usage {
+        let mut wanted = vec![0; body.insts().len()];
+        for (user, inst) in body.values().zip(body.insts()) {
+            let args = body.args(user);
+            let bits = match inst.op {
+                Op::ExtractElement => {
+                    body.constant(args[1]).filter(|&lane| lane < 8).map_or(u16::MAX, |lane| NOT_ONLY_ADDED | 1 << lane)
+                }
+                Op::FAdd | Op::FSub if inst.flags.contains(Flags::CONTRACT) && args[0] != args[1] => !NOT_ONLY_ADDED,
+                _ => u16::MAX,
+            };
+            args.iter().for_each(|arg| wanted[arg.index()] |= bits);
+        }
+        Usage(wanted)
+    }
+
+    /// A bit for each lane that is read, if the vector is short and some lanes are not.
+    pub fn lanes(&self, body: &Body, vector: Value) -> Option<u32> {
+        let all = (1u32 << Some(body.ty(vector).lanes()).filter(|lanes| (2..=8).contains(lanes))?) - 1;
+        Some(u32::from(self.0[vector.index()]) & all).filter(|&lanes| lanes != all && lanes != 0)
+    }
+
+    /// Whether every user is a sum that could take a product into itself.
+    pub fn is_only_added(&self, value: Value) -> bool {
+        self.0[value.index()] & NOT_ONLY_ADDED == 0
+    }
+}

@@ -1,0 +1,152 @@
+//! Moves instructions between blocks: out of short branches, which become selects, and out of loops.
+//!
+//! Within a block a builder keeps instructions in the order of their numbers, so a move to a dominator is only a change
+//! of home.
+
+use amdc_ir::cfg::{Dominators, Graph, Loops};
+use amdc_ir::{AddressSpace, Block, Body, Builder, Effect, Op, Value};
+use smallvec::SmallVec;
+
+use super::is_free;
+
+/// The instructions that both arms of a branch may have together. A divergent branch itself takes about five.
+const SPECULATION_LIMIT: usize = 14;
+/// Each value that is hoisted holds a register for the whole loop.
+const HOISTING_LIMIT: usize = 8;
+
+/// `None` if nothing moves.
+pub fn move_code(body: &Body) -> Option<Body> {
+    if body.block_count() == 1 {
+        return None;
+    }
+    let mut out = Builder::reopen(body);
+    let has_moved = flatten_branches(body, &mut out) | hoist(body, &mut out);
+    has_moved.then(|| out.finish())
+}
+
+/// What it costs to run an instruction in lanes that did not ask for it; nothing if that is not allowed.
+fn speculation_cost(body: &Body, value: Value) -> Option<usize> {
+    let (inst, args) = (body.inst(value), body.args(value));
+    let is_fixed_table = |mut address: Value| {
+        if body.inst(address).op == Op::PtrAdd && body.constant(body.args(address)[1]).is_some() {
+            address = body.args(address)[0];
+        }
+        body.inst(address).op == Op::Param
+    };
+    match inst.op {
+        Op::Load if inst.access().space == AddressSpace::Constant && is_fixed_table(args[0]) => Some(1),
+        op if is_free(op) => Some(0),
+        Op::UDiv | Op::SDiv | Op::URem | Op::SRem if body.constant(args[1]).is_some_and(|divisor| divisor != 0) => {
+            Some(3)
+        }
+        Op::UDiv | Op::SDiv | Op::URem | Op::SRem | Op::FDiv | Op::FSqrt | Op::FRem => None,
+        Op::Rcp | Op::Rsq | Op::HwSqrt | Op::HwExp2 | Op::HwLog2 | Op::Sin | Op::Cos | Op::Interpolate => Some(2),
+        op => (op.effect() == Effect::Pure).then_some(1),
+    }
+}
+
+fn flatten_branches(body: &Body, out: &mut Builder) -> bool {
+    let cost_of = |block| body.values_in(block).map(|value| speculation_cost(body, value)).sum::<Option<usize>>();
+    let mut flattener = Flattener {
+        costs: body.blocks().map(cost_of).collect(),
+        entries: body.blocks().map(|block| body.predecessors(block).len()).collect(),
+        contents: body.blocks().map(|block| SmallVec::from_elem(block, 1)).collect(),
+    };
+    body.blocks().rev().filter(|&head| flattener.flatten(body, out, head).is_some()).count() > 0
+}
+
+struct Flattener {
+    costs: Vec<Option<usize>>,
+    /// The number of edges into each block.
+    entries: Vec<usize>,
+    /// The blocks whose instructions each now holds.
+    contents: Vec<SmallVec<[Block; 2]>>,
+}
+
+impl Flattener {
+    /// A straight run of blocks that only `head` leads into: the blocks, their cost, and the block after them.
+    fn arm(&self, out: &Builder, mut next: Block) -> Option<(SmallVec<[Block; 4]>, usize, Block)> {
+        let (mut blocks, mut cost) = (SmallVec::new(), 0);
+        while self.entries[next.index()] == 1 {
+            let &[after] = out.successors(next) else { return None };
+            cost += self.costs[next.index()].filter(|_| blocks.len() < SPECULATION_LIMIT)?;
+            blocks.push(next);
+            next = after;
+        }
+        Some((blocks, cost, next))
+    }
+
+    fn flatten(&mut self, body: &Body, out: &mut Builder, head: Block) -> Option<()> {
+        let (&[if_true, if_false], &[condition]) = (body.successors(head), body.args(body.terminator(head))) else {
+            return None;
+        };
+        let ((first, first_cost, join), (second, second_cost, other)) =
+            (self.arm(out, if_true)?, self.arm(out, if_false)?);
+        if join != other
+            || join <= head
+            || self.entries[join.index()] != 2
+            || first_cost + second_cost > SPECULATION_LIMIT
+        {
+            return None;
+        }
+        // A descriptor that lanes choose between is no longer one that the scalar unit can hold.
+        if body.phis(join).any(|phi| body.ty(phi).bits() > 64) {
+            return None;
+        }
+        for phi in body.phis(join) {
+            let from =
+                |arm: &[Block]| body.args(phi)[usize::from(body.predecessors(join)[1] == *arm.last().unwrap_or(&head))];
+            (out.inst_mut(phi).op, out.inst_mut(phi).imm) = (Op::Select, 0);
+            out.set_args(phi, &[condition, from(&first), from(&second)]);
+        }
+        for arm in first.into_iter().chain(second) {
+            for block in std::mem::take(&mut self.contents[arm.index()]) {
+                body.values_in(block).rev().skip(1).for_each(|value| out.move_to(value, head));
+                self.contents[head.index()].push(block);
+            }
+        }
+        out.switch_to(head);
+        out.jump(join);
+        self.costs[head.index()] = self.costs[head.index()].map(|cost| cost + first_cost + second_cost);
+        self.costs[join.index()] = self.costs[join.index()].map(|cost| cost + body.phis(join).count());
+        self.entries[join.index()] = 1;
+        Some(())
+    }
+}
+
+/// Takes what does not change out of the part of a loop that every turn runs.
+fn hoist(body: &Body, out: &mut Builder) -> bool {
+    if !body.blocks().any(|block| body.predecessors(block).last().is_some_and(|&from| from >= block)) {
+        return false;
+    }
+    let dominators = Dominators::new(out);
+    let loops = Loops::new(&dominators);
+    let (mut is_invariant, mut hoisted) = (vec![false; body.insts().len()], vec![0; body.block_count()]);
+    for value in body.values() {
+        let (block, op) = (out.home(value), out.inst(value).op);
+        let Some(header) = loops.innermost(block).filter(|_| op != Op::Phi && op.effect() != Effect::Terminates) else {
+            continue;
+        };
+        let runs_each_turn = body.predecessors(header).last().is_some_and(|&latch| dominators.dominates(block, latch));
+        let is_outside = |out: &Builder, arg: Value| !dominators.dominates(header, out.home(arg));
+        let is_fixed = |&arg: &Value| {
+            is_outside(out, arg) || (is_invariant[arg.index()] && loops.innermost(out.home(arg)) == Some(header))
+        };
+        is_invariant[value.index()] =
+            runs_each_turn && speculation_cost(body, value).is_some() && out.args(value).iter().all(is_fixed);
+        // What costs nothing in a loop only leaves it with a user. A comparison is cheaper than the mask that would hold it.
+        let pays = !is_free(op) && !matches!(op, Op::ICmp | Op::FCmp | Op::Load);
+        if let Some(before) = dominators
+            .parent(header)
+            .filter(|_| is_invariant[value.index()] && pays && hoisted[header.index()] < HOISTING_LIMIT)
+        {
+            hoisted[header.index()] += 1;
+            let mut pending = vec![value];
+            while let Some(value) = pending.pop() {
+                out.move_to(value, before);
+                pending.extend(out.args(value).iter().filter(|&&arg| !is_outside(out, arg)));
+            }
+        }
+    }
+    hoisted.iter().any(|&count| count > 0)
+}

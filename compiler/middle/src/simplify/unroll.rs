@@ -1,0 +1,280 @@
+//! Unrolls, in full, the loops whose number of turns is a small constant.
+//!
+//! The turns are counted by running the few instructions that the exit depends on. One call unrolls no loop inside
+//! another that it unrolls. A value that leaves a loop by several exits goes through a stack slot, for `promote`.
+
+use amdc_ir::cfg::{Dominators, Loops};
+use amdc_ir::evaluate::evaluate;
+use amdc_ir::{Access, AddressSpace, Block, Body, Builder, Effect, Flags, Op, StackSlot, Type, Value};
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use super::copier::Args;
+
+/// The most turns and the most instructions after unrolling: by default, for a loop that indexes a stack slot, which
+/// may then live in registers, and where the source asks.
+const ORDINARY: (usize, usize) = (32, 900);
+const INDEXING: (usize, usize) = (64, 4_000);
+const REQUESTED: (usize, usize) = (256, 16_000);
+/// What one call may add to a function.
+const GROWTH_LIMIT: usize = 100_000;
+/// The most instructions that an exit's condition may depend on.
+const COUNTER_LIMIT: usize = 16;
+
+struct Plan {
+    /// The header comes first.
+    blocks: Vec<Block>,
+    /// The block whose branch counts, and its successors inside and outside the loop.
+    test: (Block, Block, Block),
+    /// How often that branch is reached.
+    turns: usize,
+    has_other_exits: bool,
+}
+
+/// `None` if no loop is worth it.
+pub fn unroll(body: &Body) -> Option<Body> {
+    let has_loop = body.blocks().any(|block| body.predecessors(block).last().is_some_and(|&from| from >= block));
+    let plans = if has_loop { choose(body) } else { Vec::new() };
+    (!plans.is_empty()).then(|| Unroller::new(body, &plans).run())
+}
+
+fn choose(body: &Body) -> Vec<Plan> {
+    let dominators = Dominators::new(body);
+    let loops = Loops::new(&dominators);
+    // A loop's blocks are handed outwards only while it is small enough to be copied.
+    let mut members: Vec<Option<Vec<Block>>> = vec![Some(Vec::new()); body.block_count()];
+    let (mut plans, mut allowance) = (Vec::new(), GROWTH_LIMIT);
+    for block in body.blocks().rev() {
+        let Some(header) = loops.innermost(block) else { continue };
+        members[header.index()].iter_mut().for_each(|blocks| blocks.push(block));
+        if block != header {
+            continue;
+        }
+        let mut blocks = members[header.index()].take();
+        let size = blocks.iter().flatten().map(|&block| body.values_in(block).len()).sum::<usize>();
+        blocks.iter_mut().for_each(|blocks| blocks.sort_unstable());
+        let plan = blocks.as_ref().and_then(|blocks| plan(body, &dominators, &loops, blocks));
+        if let Some(plan) = plan.filter(|plan| plan.turns * size <= allowance) {
+            allowance -= plan.turns * size;
+            plans.push(plan);
+            blocks = None;
+        }
+        if let Some(outer) = loops.parent(header).map(|parent| &mut members[parent.index()]) {
+            match (outer.as_mut(), blocks.filter(|blocks| size <= REQUESTED.1 && blocks.len() <= 1024)) {
+                (Some(all), Some(blocks)) => all.extend(blocks),
+                _ => *outer = None,
+            }
+        }
+    }
+    plans
+}
+
+fn plan(body: &Body, dominators: &Dominators, loops: &Loops, blocks: &[Block]) -> Option<Plan> {
+    let (header, is_inside) = (blocks[0], |block: &Block| blocks.binary_search(block).is_ok());
+    let &[entry, latch] = body.predecessors(header) else { return None };
+    let hints = body.phis(header).fold(Flags::empty(), |hints, phi| hints | body.inst(phi).flags);
+    let values = || blocks.iter().flat_map(|&block| body.values_in(block));
+    let indexes_slot = |value| body.inst(value).op == Op::PtrAdd && body.inst(body.args(value)[0]).op == Op::StackSlot;
+    let (most_turns, most_instructions) = match () {
+        () if hints.contains(Flags::NO_UNROLL) || is_inside(&entry) => return None,
+        () if hints.contains(Flags::UNROLL) => REQUESTED,
+        () if values().any(indexes_slot) => INDEXING,
+        () => ORDINARY,
+    };
+    let size = values().filter(|&value| !super::is_free(body.inst(value).op)).count().max(1);
+    let exits = blocks.iter().flat_map(|&block| body.successors(block)).filter(|to| !is_inside(to)).count();
+    let counted = |&block: &Block| {
+        let (&[first, second], &[condition]) = (body.successors(block), body.args(body.terminator(block))) else {
+            return None;
+        };
+        let (stay, leave) = if is_inside(&first) { (first, second) } else { (second, first) };
+        if is_inside(&leave) || loops.innermost(block) != Some(header) || !dominators.dominates(block, latch) {
+            return None;
+        }
+        let turns = count_turns(
+            body,
+            header,
+            condition,
+            u64::from(leave == first),
+            most_turns.min(most_instructions / size) + 1,
+        )?;
+        Some(Plan { blocks: blocks.to_vec(), test: (block, stay, leave), turns, has_other_exits: exits > 1 })
+    };
+    blocks.iter().find_map(counted)
+}
+
+/// How often the condition is computed, up to and with the time that it is `last`.
+fn count_turns(body: &Body, header: Block, condition: Value, last: u64, limit: usize) -> Option<usize> {
+    let (mut needed, mut next) = (vec![condition], 0);
+    while let Some(&value) = needed.get(next) {
+        let (inst, args) = (body.inst(value), body.args(value));
+        let is_counter =
+            inst.op == Op::Phi && body.phis(header).any(|phi| phi == value) && body.constant(args[0]).is_some();
+        if needed.len() > COUNTER_LIMIT
+            || inst.ty.is_vector()
+            || inst.ty.bits() > 64
+            || !(is_counter || inst.op.effect() == Effect::Pure)
+        {
+            return None;
+        }
+        args.iter().for_each(|arg| needed.extend((!needed.contains(arg)).then_some(*arg)));
+        next += 1;
+    }
+    needed.sort_unstable();
+    let place = |value: &Value| needed.partition_point(|known| known < value);
+    let mut earlier = [0; COUNTER_LIMIT];
+    for turn in 1..=limit {
+        let mut bits = [0; COUNTER_LIMIT];
+        for (position, &value) in needed.iter().enumerate() {
+            let (inst, args) = (body.inst(value), body.args(value));
+            bits[position] = match inst.op {
+                Op::Const => inst.imm,
+                Op::Phi if turn == 1 => body.constant(args[0])?,
+                Op::Phi => earlier[place(&args[1])],
+                op => {
+                    let operands: SmallVec<[u64; 3]> = args.iter().map(|arg| bits[place(arg)]).collect();
+                    evaluate(op, inst.ty, body.ty(*args.first()?), &operands, inst.imm)? & inst.ty.mask()
+                }
+            };
+        }
+        if bits[place(&condition)] == last {
+            return Some(turn);
+        }
+        earlier = bits;
+    }
+    None
+}
+
+struct Unroller<'a> {
+    body: &'a Body,
+    out: Builder,
+    homes: Vec<Block>,
+    /// The plan that each block is in.
+    plans: Vec<Option<&'a Plan>>,
+    values: Vec<Value>,
+    /// The next copy of each block, once an edge leads to it.
+    entries: Vec<Block>,
+    slots: FxHashMap<Value, Value>,
+}
+
+impl<'a> Unroller<'a> {
+    fn new(body: &'a Body, plans: &'a [Plan]) -> Self {
+        let mut unroller = Unroller {
+            body,
+            out: Builder::new(body.tables.clone(), 2 * body.insts().len()),
+            homes: body.value_blocks(),
+            plans: vec![None; body.block_count()],
+            values: vec![Value::NONE; body.insts().len()],
+            entries: vec![Block::NONE; body.block_count()],
+            slots: FxHashMap::default(),
+        };
+        unroller.entries[0] = Block::ENTRY;
+        plans.iter().for_each(|plan| plan.blocks.iter().for_each(|block| unroller.plans[block.index()] = Some(plan)));
+        for user in body.values().filter(|_| plans.iter().any(|plan| plan.has_other_exits)) {
+            let home = unroller.homes[user.index()];
+            for (position, &arg) in body.args(user).iter().enumerate() {
+                let place = if body.inst(user).op == Op::Phi { body.predecessors(home)[position] } else { home };
+                if unroller.has_left(arg, place) && !unroller.slots.contains_key(&arg) {
+                    let slots = &mut unroller.out.tables.stack_slots;
+                    slots.push(StackSlot { bytes: body.ty(arg).bytes(), align: 4 });
+                    let number = slots.len() as u64 - 1;
+                    unroller
+                        .slots
+                        .insert(arg, unroller.out.leaf(Op::StackSlot, Type::pointer(AddressSpace::Private), number));
+                }
+            }
+        }
+        unroller
+    }
+
+    /// Whether a use in `place` may see the value of any turn of its loop.
+    fn has_left(&self, value: Value, place: Block) -> bool {
+        let header = |block: Block| self.plans[block.index()].map(|plan| plan.blocks[0]);
+        let home = self.homes[value.index()];
+        self.plans[home.index()].is_some_and(|plan| plan.has_other_exits) && header(home) != header(place)
+    }
+
+    fn run(mut self) -> Body {
+        for block in self.body.blocks() {
+            match self.plans[block.index()] {
+                None => self.copy_block(block, None),
+                Some(plan) if plan.blocks[0] == block => (1..=plan.turns).for_each(|turn| self.copy_turn(plan, turn)),
+                Some(_) => {}
+            }
+        }
+        self.out.finish()
+    }
+
+    fn copy_turn(&mut self, plan: &Plan, turn: usize) {
+        let (test, stay, leave) = plan.test;
+        plan.blocks[1..].iter().for_each(|block| self.entries[block.index()] = Block::NONE);
+        for &block in &plan.blocks {
+            self.copy_block(block, (block == test).then_some(if turn == plan.turns { leave } else { stay }));
+        }
+    }
+
+    fn operand(&mut self, value: Value, place: Block) -> Value {
+        if self.slots.is_empty() || !self.has_left(value, place) {
+            return self.values[value.index()];
+        }
+        self.out.push(Op::Load, self.body.ty(value), &[self.slots[&value]], slot_access(), Flags::empty())
+    }
+
+    fn copy_block(&mut self, block: Block, only_successor: Option<Block>) {
+        let (body, copy) = (self.body, self.entries[block.index()]);
+        if copy == Block::NONE {
+            return;
+        }
+        if self.plans[block.index()].is_some_and(|plan| plan.blocks[0] == block) {
+            self.entries[block.index()] = Block::NONE;
+        }
+        self.out.switch_to(copy);
+        for (position, value) in body.values_in(block).enumerate() {
+            let inst = body.inst(value);
+            self.out.set_origin(body.origin(value));
+            let is_phi = inst.op == Op::Phi;
+            let args: Args = body.args(value).iter().filter(|_| !is_phi).map(|&arg| self.operand(arg, block)).collect();
+            self.values[value.index()] = match inst.op {
+                Op::Phi => self.out.phis(copy)[position],
+                Op::Const | Op::Undef | Op::Param | Op::StackSlot => self.out.leaf(inst.op, inst.ty, inst.imm),
+                _ if value != body.terminator(block) => self.out.push(inst.op, inst.ty, &args, inst.imm, inst.flags),
+                _ if let Some(only) = only_successor => self.end_block(block, Op::Jump, &[], &[only]),
+                op => self.end_block(block, op, &args, body.successors(block)),
+            };
+            if let Some(&slot) = self.slots.get(&value) {
+                self.out.push(
+                    Op::Store,
+                    Type::VOID,
+                    &[slot, self.values[value.index()]],
+                    slot_access(),
+                    Flags::empty(),
+                );
+            }
+        }
+    }
+
+    fn end_block(&mut self, block: Block, op: Op, args: &[Value], successors: &[Block]) -> Value {
+        let (body, here) = (self.body, self.out.current_block());
+        for &to in successors {
+            if self.entries[to.index()] == Block::NONE {
+                self.entries[to.index()] = self.out.new_block();
+                for phi in body.phis(to) {
+                    let copy = self.out.phi(self.entries[to.index()], body.ty(phi));
+                    self.out.inst_mut(copy).flags = body.inst(phi).flags;
+                }
+            }
+            let edge = body.predecessors(to).partition_point(|&from| from < block);
+            for (position, phi) in body.phis(to).enumerate() {
+                let (copy, value) =
+                    (self.out.phis(self.entries[to.index()])[position], self.operand(body.args(phi)[edge], block));
+                self.out.add_incoming(copy, here, value);
+            }
+        }
+        let copies: SmallVec<[Block; 2]> = successors.iter().map(|to| self.entries[to.index()]).collect();
+        self.out.terminate(op, args, &copies)
+    }
+}
+
+fn slot_access() -> u64 {
+    Access::new(AddressSpace::Private, 4).to_imm()
+}

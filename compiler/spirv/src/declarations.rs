@@ -1,0 +1,291 @@
+//! One pass over a module, which finds its entry points, decorations and functions, and checks its capabilities.
+
+use std::ops::Range;
+
+use amdc_ir::Diagnostic;
+use rustc_hash::FxHashMap;
+use spirv::{Capability, Decoration, ExecutionModel, Op};
+
+use crate::binary::{HEADER_WORDS, Inst, instructions};
+use crate::usage::Usage;
+use crate::{Read, invalid, unsupported};
+
+/// In place of a member's number: the decorations of the id itself.
+const WHOLE: u32 = u32::MAX;
+
+pub struct Declarations<'a> {
+    pub words: &'a [u32],
+    pub bound: usize,
+    pub entry_points: Vec<EntryPoint<'a>>,
+    pub execution_modes: Vec<Inst<'a>>,
+    /// The types, constants and global variables.
+    pub globals: Vec<Inst<'a>>,
+    /// The words between each function's first instruction and its last.
+    pub functions: FxHashMap<u32, Range<usize>>,
+    pub usage: Usage,
+    /// Whether lanes may index an array of descriptors differently.
+    pub has_non_uniform_indices: bool,
+    pub measures_arrays: bool,
+    decorations: FxHashMap<(u32, u32), Decorations>,
+    /// The position of each `OpName` and `OpString`.
+    names: Vec<u32>,
+}
+
+pub struct EntryPoint<'a> {
+    pub model: u32,
+    pub function: u32,
+    pub name: String,
+    pub interface: &'a [u32],
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Decorations {
+    pub marks: Marks,
+    pub location: Option<u32>,
+    pub component: Option<u32>,
+    pub built_in: Option<u32>,
+    pub set: Option<u32>,
+    pub binding: Option<u32>,
+    pub offset: Option<u32>,
+    pub array_stride: Option<u32>,
+    pub matrix_stride: Option<u32>,
+    pub specialization: Option<u32>,
+}
+
+bitflags::bitflags! {
+    #[derive(Clone, Copy, PartialEq, Eq, Default)]
+    pub struct Marks: u16 {
+        const BLOCK = 1;
+        const BUFFER_BLOCK = 1 << 1;
+        const ROW_MAJOR = 1 << 2;
+        const FLAT = 1 << 3;
+        const NO_PERSPECTIVE = 1 << 4;
+        const CENTROID = 1 << 5;
+        const SAMPLE = 1 << 6;
+        const INVARIANT = 1 << 7;
+        const NON_WRITABLE = 1 << 8;
+        const ALIASED = 1 << 9;
+        /// `Coherent` or `Volatile`.
+        const COHERENT = 1 << 10;
+        /// `NoContraction`, or a fast-math mode that holds anything back.
+        const EXACT = 1 << 11;
+        const ROUNDS_TO_ZERO = 1 << 12;
+        const SECOND_SOURCE = 1 << 13;
+    }
+}
+
+impl<'a> Declarations<'a> {
+    pub fn read(words: &'a [u32]) -> Read<Self> {
+        let bound = words[3] as usize;
+        let mut module = Declarations {
+            words,
+            bound,
+            entry_points: Vec::new(),
+            execution_modes: Vec::new(),
+            globals: Vec::new(),
+            functions: FxHashMap::default(),
+            usage: Usage::new(bound),
+            has_non_uniform_indices: false,
+            measures_arrays: false,
+            decorations: FxHashMap::default(),
+            names: vec![0; bound],
+        };
+        let mut function = None;
+        for inst in instructions(words, HEADER_WORDS..words.len()) {
+            let inst = inst?;
+            module.declare(inst, &mut function).map_err(|error| about(&inst, error))?;
+        }
+        if function.is_some() {
+            return invalid("the module ends inside a function");
+        }
+        module.usage.join_calls();
+        Ok(module)
+    }
+
+    fn declare(&mut self, inst: Inst<'a>, function: &mut Option<(u32, usize)>) -> Read {
+        self.usage.note(&inst);
+        match (inst.op, *function) {
+            (Op::Function, None) => *function = Some((inst.word(1)?, inst.end())),
+            (Op::FunctionEnd, Some((id, start))) => {
+                self.functions.insert(id, start..inst.at);
+                *function = None;
+            }
+            (Op::ArrayLength, _) => self.measures_arrays = true,
+            (_, Some(_)) => {}
+            (Op::Name | Op::String, _) => {
+                self.names.get_mut(inst.word(0)? as usize).into_iter().for_each(|name| *name = inst.at as u32)
+            }
+            (Op::Capability, _) => self.require(inst.word(0)?)?,
+            (Op::EntryPoint, _) => {
+                let ([model, function], (name, interface)) = (inst.words()?, inst.string(2));
+                self.entry_points.push(EntryPoint { model, function, name, interface });
+            }
+            (Op::ExecutionMode | Op::ExecutionModeId, _) => self.execution_modes.push(inst),
+            (Op::Decorate, _) => self.decorate((inst.word(0)?, WHOLE), inst.from(1))?,
+            (Op::MemberDecorate, _) => self.decorate(inst.words::<2>()?.into(), inst.from(2))?,
+            (Op::GroupDecorate, _) => {
+                let group = inst.word(0)?;
+                inst.from(1).iter().for_each(|&target| self.apply_group(group, (target, WHOLE)));
+            }
+            (Op::GroupMemberDecorate, _) => {
+                let group = inst.word(0)?;
+                inst.from(1).as_chunks::<2>().0.iter().for_each(|&member| self.apply_group(group, member.into()));
+            }
+            (Op::Source | Op::SourceContinued | Op::SourceExtension | Op::MemberName | Op::ModuleProcessed, _) => {}
+            (Op::Extension | Op::MemoryModel | Op::DecorationGroup | Op::DecorateId, _) => {}
+            (Op::DecorateString | Op::MemberDecorateString, _) => {}
+            _ => self.globals.push(inst),
+        }
+        Ok(())
+    }
+
+    fn require(&mut self, number: u32) -> Read {
+        use Capability::*;
+        match Capability::from_u32(number) {
+            Some(ShaderNonUniform) => self.has_non_uniform_indices = true,
+            Some(capability) if is_supported(capability) => {}
+            Some(capability) => return unsupported(format_args!("the capability {capability:?}")),
+            None => return unsupported(format_args!("capability number {number}")),
+        }
+        Ok(())
+    }
+
+    fn decorate(&mut self, target: (u32, u32), operands: &[u32]) -> Read {
+        const EVERY_LIBERTY: u32 = 0x7_000f;
+        let Some(decoration) = operands.first().copied().and_then(Decoration::from_u32) else { return Ok(()) };
+        if decoration == Decoration::RelaxedPrecision {
+            return Ok(());
+        }
+        let (all, number) = (self.decorations.entry(target).or_default(), operands.get(1).copied());
+        match decoration {
+            Decoration::Location => all.location = number,
+            Decoration::Component => all.component = number,
+            Decoration::BuiltIn => all.built_in = number,
+            Decoration::DescriptorSet => all.set = number,
+            Decoration::Binding => all.binding = number,
+            Decoration::Offset => all.offset = number,
+            Decoration::ArrayStride => all.array_stride = number,
+            Decoration::MatrixStride => all.matrix_stride = number,
+            Decoration::SpecId => all.specialization = number,
+            Decoration::Block => all.marks |= Marks::BLOCK,
+            Decoration::BufferBlock => all.marks |= Marks::BLOCK | Marks::BUFFER_BLOCK,
+            Decoration::RowMajor => all.marks |= Marks::ROW_MAJOR,
+            Decoration::Flat => all.marks |= Marks::FLAT,
+            Decoration::NoPerspective => all.marks |= Marks::NO_PERSPECTIVE,
+            Decoration::Centroid => all.marks |= Marks::CENTROID,
+            Decoration::Sample => all.marks |= Marks::SAMPLE,
+            Decoration::Invariant => all.marks |= Marks::INVARIANT,
+            Decoration::NonWritable => all.marks |= Marks::NON_WRITABLE,
+            Decoration::Aliased => all.marks |= Marks::ALIASED,
+            Decoration::Coherent | Decoration::Volatile => all.marks |= Marks::COHERENT,
+            Decoration::NoContraction => all.marks |= Marks::EXACT,
+            Decoration::FPFastMathMode if number != Some(EVERY_LIBERTY) => all.marks |= Marks::EXACT,
+            Decoration::Index if number != Some(0) => all.marks |= Marks::SECOND_SOURCE,
+            Decoration::FPRoundingMode => match number {
+                Some(0) => {}
+                Some(1) => all.marks |= Marks::ROUNDS_TO_ZERO,
+                _ => return unsupported("rounding towards an infinity"),
+            },
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn apply_group(&mut self, group: u32, target: (u32, u32)) {
+        let (group, own) = (self.decorations(group), self.decorations.entry(target).or_default());
+        *own = Decorations {
+            marks: own.marks | group.marks,
+            location: own.location.or(group.location),
+            component: own.component.or(group.component),
+            built_in: own.built_in.or(group.built_in),
+            set: own.set.or(group.set),
+            binding: own.binding.or(group.binding),
+            offset: own.offset.or(group.offset),
+            array_stride: own.array_stride.or(group.array_stride),
+            matrix_stride: own.matrix_stride.or(group.matrix_stride),
+            specialization: own.specialization.or(group.specialization),
+        };
+    }
+
+    pub fn decorations(&self, id: u32) -> Decorations {
+        self.member_decorations(id, WHOLE)
+    }
+
+    pub fn member_decorations(&self, id: u32, member: u32) -> Decorations {
+        self.decorations.get(&(id, member)).copied().unwrap_or_default()
+    }
+
+    pub fn marks(&self, id: u32) -> Marks {
+        self.decorations.get(&(id, WHOLE)).map_or(Marks::empty(), |all| all.marks)
+    }
+
+    /// Empty if the module gives the id none.
+    pub fn name(&self, id: u32) -> String {
+        let at = self.names.get(id as usize).filter(|&&at| at != 0);
+        at.and_then(|&at| Inst::read(self.words, at as usize).ok()).map(|inst| inst.string(1).0).unwrap_or_default()
+    }
+
+    /// A name may be followed by its stage, as in `main:fragment`, where two entry points share it.
+    pub fn entry_point(&self, wanted: Option<&str>) -> Read<&EntryPoint<'a>> {
+        let full_name = |entry: &EntryPoint<'_>| format!("{}:{}", entry.name, entry.stage_name());
+        let matches =
+            |entry: &&EntryPoint<'_>| wanted.is_none_or(|name| name == entry.name || name == full_name(entry));
+        let found: Vec<_> = self.entry_points.iter().filter(matches).collect();
+        let all = || self.entry_points.iter().map(full_name).collect::<Vec<_>>().join(", ");
+        match (&found[..], wanted) {
+            ([only], _) => Ok(only),
+            ([], None) => invalid("the module has no entry point"),
+            ([], Some(name)) => invalid(format!("the module has no entry point `{name}`, only {}", all())),
+            _ => invalid(format!("the module has several entry points; choose one with --entry: {}", all())),
+        }
+    }
+}
+
+impl EntryPoint<'_> {
+    pub fn stage_name(&self) -> String {
+        match ExecutionModel::from_u32(self.model) {
+            Some(ExecutionModel::GLCompute) => "compute".to_owned(),
+            Some(model) => format!("{model:?}").to_lowercase(),
+            None => self.model.to_string(),
+        }
+    }
+}
+
+/// Says which instruction an error is about.
+pub fn about(inst: &Inst<'_>, error: Diagnostic) -> Diagnostic {
+    Diagnostic { message: format!("{} (Op{:?} at word {})", error.message, inst.op, inst.at), ..error }
+}
+
+/// Of some, such as `Geometry`, only the built-ins that other stages may use are supported. The rest is refused where
+/// it is used.
+#[rustfmt::skip]
+fn is_supported(capability: Capability) -> bool {
+    use Capability::*;
+    matches!(
+        capability,
+        Matrix | Shader | Geometry | Tessellation | Float16 | Float64 | Int64 | Int64Atomics | Int16 | Int8
+        | ImageGatherExtended | StorageImageMultisample | ImageCubeArray | SampledCubeArray | ImageMSArray | ImageQuery
+        | Sampled1D | Image1D | SampledBuffer | ImageBuffer | InputAttachment | MinLod | StorageImageExtendedFormats
+        | StorageImageReadWithoutFormat | StorageImageWriteWithoutFormat | ImageGatherBiasLodAMD | ImageReadWriteLodAMD
+        | ClipDistance | CullDistance | SampleRateShading | DerivativeControl | InterpolationFunction | DrawParameters
+        | ShaderLayer | ShaderViewportIndexLayerEXT | MultiView | DeviceGroup | StencilExportEXT
+        | DemoteToHelperInvocation | RuntimeDescriptorArray | PhysicalStorageBufferAddresses
+        | UniformBufferArrayDynamicIndexing | SampledImageArrayDynamicIndexing | StorageBufferArrayDynamicIndexing
+        | StorageImageArrayDynamicIndexing | InputAttachmentArrayDynamicIndexing | UniformTexelBufferArrayDynamicIndexing
+        | StorageTexelBufferArrayDynamicIndexing | UniformBufferArrayNonUniformIndexing
+        | SampledImageArrayNonUniformIndexing | StorageBufferArrayNonUniformIndexing | StorageImageArrayNonUniformIndexing
+        | InputAttachmentArrayNonUniformIndexing | UniformTexelBufferArrayNonUniformIndexing
+        | StorageTexelBufferArrayNonUniformIndexing
+        | GroupNonUniform | GroupNonUniformVote | GroupNonUniformArithmetic | GroupNonUniformBallot
+        | GroupNonUniformShuffle | GroupNonUniformShuffleRelative | GroupNonUniformClustered | GroupNonUniformQuad
+        | GroupNonUniformRotateKHR | SubgroupBallotKHR | SubgroupVoteKHR
+        | StorageBuffer16BitAccess | UniformAndStorageBuffer16BitAccess | StoragePushConstant16 | StorageInputOutput16
+        | StorageBuffer8BitAccess | UniformAndStorageBuffer8BitAccess | StoragePushConstant8
+        | VariablePointersStorageBuffer | VariablePointers | VulkanMemoryModel | VulkanMemoryModelDeviceScope
+        | WorkgroupMemoryExplicitLayoutKHR | WorkgroupMemoryExplicitLayout8BitAccessKHR
+        | WorkgroupMemoryExplicitLayout16BitAccessKHR
+        | DenormPreserve | DenormFlushToZero | SignedZeroInfNanPreserve | RoundingModeRTE | FloatControls2
+        | DotProduct | DotProductInputAll | DotProductInput4x8Bit | DotProductInput4x8BitPacked
+        | AtomicFloat32AddEXT | AtomicFloat64AddEXT | AtomicFloat32MinMaxEXT | AtomicFloat64MinMaxEXT | ExpectAssumeKHR
+    )
+}

@@ -1,0 +1,85 @@
+//! The parts of a pipeline's state that change a shader's code. Each has a default that needs no knowledge of it.
+
+use serde::{Deserialize, Serialize};
+
+use crate::format::{Encoding, Format};
+
+pub const MAX_LOCATIONS: u32 = 32;
+pub const MAX_COLOR_TARGETS: u32 = 8;
+pub const MAX_SETS: u32 = 32;
+/// In place of a colour format: the pipeline has no target there.
+pub const UNUSED_TARGET: &str = "undefined";
+
+#[derive(Clone, PartialEq, Eq, Debug, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct PipelineState {
+    /// A location that is not listed has a descriptor of its own, which holds the format.
+    pub vertex_attributes: Vec<VertexAttribute>,
+    /// By location. Those past the end take 32 bits a channel.
+    pub color_formats: Vec<String>,
+    /// Without it, the code suits any number.
+    pub samples: Option<u32>,
+    /// A binding that is not listed lies at 64 times its number.
+    pub bindings: Vec<BindingLayout>,
+    /// Keeps every index within its array or buffer.
+    pub robust_access: bool,
+    /// A vertex shader also hands its clip and cull distances to the fragment shader.
+    pub distances_to_fragment: bool,
+}
+
+#[derive(Clone, PartialEq, Eq, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct VertexAttribute {
+    pub location: u32,
+    pub binding: u32,
+    #[serde(default)]
+    pub offset: u32,
+    pub format: String,
+    /// With it, the attribute moves on once in this many instances (0: never), and not with each vertex.
+    #[serde(default)]
+    pub instance_divisor: Option<u32>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct BindingLayout {
+    pub set: u32,
+    pub binding: u32,
+    /// Of its first descriptor in the set, in bytes.
+    pub offset: u32,
+    /// From one descriptor of an array to the next.
+    #[serde(default)]
+    pub stride: u32,
+}
+
+impl PipelineState {
+    pub fn check(&self) -> Result<(), String> {
+        for attribute in &self.vertex_attributes {
+            if attribute.location.max(attribute.binding) >= MAX_LOCATIONS {
+                return Err(format!("a vertex attribute's location and binding must be below {MAX_LOCATIONS}"));
+            }
+            if attribute.format.parse::<Format>()?.encoding == Encoding::Srgb {
+                return Err(format!("a vertex attribute cannot have the format {}", attribute.format));
+            }
+        }
+        if self.color_formats.len() > MAX_COLOR_TARGETS as usize {
+            return Err(format!("a pipeline has at most {MAX_COLOR_TARGETS} colour formats"));
+        }
+        (0..MAX_COLOR_TARGETS).try_for_each(|location| self.color_format(location).map(drop))?;
+        if self.bindings.iter().any(|layout| (layout.offset | layout.stride) % 4 != 0) {
+            return Err("a binding's offset and stride must be multiples of 4".to_owned());
+        }
+        match self.samples {
+            None | Some(1 | 2 | 4 | 8 | 16) => Ok(()),
+            Some(count) => Err(format!("a pixel has 1, 2, 4, 8 or 16 samples, not {count}")),
+        }
+    }
+
+    /// Nothing if the pipeline has no target at the location.
+    pub(crate) fn color_format(&self, location: u32) -> Result<Option<Format>, String> {
+        match self.color_formats.get(location as usize).map_or("r32g32b32a32_sfloat", |name| name.trim()) {
+            name if name.to_ascii_lowercase().trim_start_matches("vk_format_") == UNUSED_TARGET => Ok(None),
+            name => name.parse().map(Some),
+        }
+    }
+}

@@ -1,0 +1,162 @@
+//! Atomics and barriers, in the terms of the IR's memory model.
+
+use amdc_ir::{Access, AddressSpace, AtomicOp, FencedSpaces, Flags, Op as Ir, Ordering, Scope, Type, Value};
+use spirv::{MemorySemantics, Op};
+
+use super::image::VOLATILE_POLICY;
+use super::memory::Place;
+use super::{Parts, Translator};
+use crate::binary::Inst;
+use crate::reflection::Stage;
+use crate::{Read, invalid, unsupported};
+
+/// The operation, and its name in an image or buffer intrinsic.
+fn operation(op: Op) -> Option<(AtomicOp, &'static str)> {
+    Some(match op {
+        Op::AtomicExchange => (AtomicOp::Swap, "swap"),
+        Op::AtomicCompareExchange | Op::AtomicCompareExchangeWeak => (AtomicOp::CompareSwap, "cmpswap"),
+        Op::AtomicIAdd | Op::AtomicIIncrement => (AtomicOp::Add, "add"),
+        Op::AtomicISub | Op::AtomicIDecrement => (AtomicOp::Sub, "sub"),
+        Op::AtomicSMin => (AtomicOp::SMin, "smin"),
+        Op::AtomicUMin => (AtomicOp::UMin, "umin"),
+        Op::AtomicSMax => (AtomicOp::SMax, "smax"),
+        Op::AtomicUMax => (AtomicOp::UMax, "umax"),
+        Op::AtomicAnd => (AtomicOp::And, "and"),
+        Op::AtomicOr => (AtomicOp::Or, "or"),
+        Op::AtomicXor => (AtomicOp::Xor, "xor"),
+        Op::AtomicFAddEXT => (AtomicOp::FAdd, "fadd"),
+        Op::AtomicFMinEXT => (AtomicOp::FMin, "fmin"),
+        Op::AtomicFMaxEXT => (AtomicOp::FMax, "fmax"),
+        // On a texel, these two are an update that changes nothing and one whose result is dropped.
+        Op::AtomicLoad => (AtomicOp::Or, "or"),
+        Op::AtomicStore => (AtomicOp::Swap, "swap"),
+        _ => return None,
+    })
+}
+
+/// Which way an operation orders memory, how far, and which memory.
+#[derive(Clone, Copy)]
+struct Semantics {
+    releases: bool,
+    acquires: bool,
+    scope: Scope,
+    spaces: FencedSpaces,
+}
+
+impl Translator<'_> {
+    fn scope(&self, id: u32) -> Read<Scope> {
+        match spirv::Scope::from_u32(self.constant(id)? as u32) {
+            Some(spirv::Scope::CrossDevice) => Ok(Scope::System),
+            Some(spirv::Scope::Device | spirv::Scope::QueueFamily) => Ok(Scope::Agent),
+            Some(spirv::Scope::Workgroup) => Ok(Scope::Workgroup),
+            Some(spirv::Scope::Subgroup) => Ok(Scope::Wavefront),
+            Some(spirv::Scope::Invocation) => Ok(Scope::SingleThread),
+            _ => unsupported("this scope"),
+        }
+    }
+
+    fn semantics(&self, scope: u32, semantics: u32) -> Read<Semantics> {
+        use MemorySemantics as Bits;
+        let (bits, mut spaces) = (Bits::from_bits_truncate(self.constant(semantics)? as u32), FencedSpaces::empty());
+        spaces.set(
+            FencedSpaces::GLOBAL,
+            bits.intersects(Bits::UNIFORM_MEMORY | Bits::IMAGE_MEMORY | Bits::CROSS_WORKGROUP_MEMORY),
+        );
+        spaces.set(FencedSpaces::LOCAL, bits.contains(Bits::WORKGROUP_MEMORY));
+        let orders =
+            |own| !spaces.is_empty() && bits.intersects(own | Bits::ACQUIRE_RELEASE | Bits::SEQUENTIALLY_CONSISTENT);
+        Ok(Semantics {
+            releases: orders(Bits::RELEASE),
+            acquires: orders(Bits::ACQUIRE),
+            scope: self.scope(scope)?,
+            spaces,
+        })
+    }
+
+    pub(super) fn fence(&self, ordering: Ordering, scope: Scope, spaces: FencedSpaces) {
+        let access = Access::new(AddressSpace::Flat, 1).atomic(ordering, scope, spaces);
+        self.e.push(Ir::Fence, Type::VOID, &[], access.to_imm(), Flags::empty());
+    }
+
+    fn between_fences<T>(&self, semantics: Semantics, operation: impl FnOnce() -> T) -> T {
+        if semantics.releases {
+            self.fence(Ordering::Release, semantics.scope, semantics.spaces);
+        }
+        let result = operation();
+        if semantics.acquires {
+            self.fence(Ordering::Acquire, semantics.scope, semantics.spaces);
+        }
+        result
+    }
+
+    pub(super) fn barrier(&mut self, inst: &Inst<'_>) -> Read {
+        if inst.op == Op::MemoryBarrier {
+            self.between_fences(self.semantics(inst.word(0)?, inst.word(1)?)?, || ());
+            return Ok(());
+        }
+        let [execution, scope, semantics] = inst.words()?;
+        let mut semantics = self.semantics(scope, semantics)?;
+        let spans_waves = self.scope(execution)? >= Scope::Workgroup && self.modes.stage == Stage::Compute;
+        // Older compilers leave it unsaid that GLSL's barrier orders shared memory.
+        if spans_waves && semantics.spaces.is_empty() {
+            semantics =
+                Semantics { releases: true, acquires: true, scope: Scope::Workgroup, spaces: FencedSpaces::LOCAL };
+        }
+        self.between_fences(semantics, || {
+            self.e.op(if spans_waves { Ir::Barrier } else { Ir::WaveBarrier }, Type::VOID, &[])
+        });
+        Ok(())
+    }
+
+    pub(super) fn atomic(&mut self, inst: &Inst<'_>) -> Read<Option<Parts>> {
+        let Some((op, name)) = operation(inst.op) else { return Ok(None) };
+        let first = if inst.op == Op::AtomicStore { 0 } else { 2 };
+        let (pointer, semantics) =
+            (self.pointer(inst.word(first)?)?, self.semantics(inst.word(first + 1)?, inst.word(first + 2)?)?);
+        let (e, ty) = (&self.e, self.types.element_type(pointer.ty)?);
+        // The new value comes first, and then any that is expected.
+        let data: Parts = match inst.op {
+            Op::AtomicLoad => Parts::from_elem(e.constant(ty, 0), 1),
+            Op::AtomicIIncrement | Op::AtomicIDecrement => Parts::from_elem(e.constant(ty, 1), 1),
+            _ if op == AtomicOp::CompareSwap => {
+                [6, 7].into_iter().map(|at| self.scalar(inst.word(at)?)).collect::<Read<_>>()?
+            }
+            _ => Parts::from_elem(self.scalar(inst.word(first + 3)?)?, 1),
+        };
+        let old = match &pointer.place {
+            Place::Memory(memory) => {
+                let address = e.offset(self.address(memory)?, memory.offset);
+                self.interface.writes_memory |= inst.op != Op::AtomicLoad;
+                self.between_fences(semantics, || self.update_memory(inst.op, op, address, &data, semantics.scope))
+            }
+            Place::Texel(descriptor, dimension, coordinates) => {
+                let mut args = data;
+                let name = if *dimension == "buffer" {
+                    args.extend([*descriptor, coordinates[0], e.int(0), e.int(0), e.int(VOLATILE_POLICY)]);
+                    format!("struct.buffer.atomic.{name}")
+                } else {
+                    args.extend(coordinates.iter().copied().chain([*descriptor, e.int(0), e.int(VOLATILE_POLICY)]));
+                    format!("image.atomic.{name}.{dimension}")
+                };
+                self.interface.writes_memory = true;
+                self.between_fences(semantics, || e.intrinsic(&name, ty, &args, Flags::empty()))?
+            }
+            Place::Nowhere => e.undef(ty),
+            _ => return invalid("an atomic needs a pointer to a buffer, to shared memory or to a texel"),
+        };
+        Ok(Some(Parts::from_elem(old, 1)))
+    }
+
+    fn update_memory(&self, instruction: Op, op: AtomicOp, address: Value, data: &[Value], scope: Scope) -> Value {
+        let (e, ty) = (&self.e, self.e.ty(data[0]));
+        let access = Access::new(e.ty(address).space().unwrap_or_default(), ty.bytes().into());
+        let access = access.atomic(Ordering::Monotonic, scope, FencedSpaces::empty());
+        let flags = Flags::NO_FINE_GRAINED_MEMORY | Flags::NO_REMOTE_MEMORY | Flags::IGNORE_DENORMAL_MODE;
+        match (instruction, op) {
+            (Op::AtomicLoad, _) => e.push(Ir::Load, ty, &[address], access.to_imm(), Flags::empty()),
+            (Op::AtomicStore, _) => e.push(Ir::Store, Type::VOID, &[address, data[0]], access.to_imm(), Flags::empty()),
+            (_, AtomicOp::CompareSwap) => e.push(Ir::CmpXchg, ty, &[address, data[1], data[0]], access.to_imm(), flags),
+            _ => e.push(Ir::AtomicRmw, ty, &[address, data[0]], access.with_atomic_op(op).to_imm(), flags),
+        }
+    }
+}

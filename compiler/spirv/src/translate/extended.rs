@@ -1,0 +1,214 @@
+//! The extended instruction sets: GLSL.std.450, and those without meaning.
+
+use std::f64::consts::PI;
+
+use amdc_ir::{Flags, FloatPredicate, IntPredicate, Op, Type, Value};
+use spirv::{GlslStd450Op as Glsl, NonsemanticShaderDebuginfo100Op as DebugInfo};
+
+use super::emit::Emitter;
+use super::{InstructionSet, Item, Parts, Translator};
+use crate::binary::Inst;
+use crate::declarations::Marks;
+use crate::format::{Channel, Encoding};
+use crate::{Read, invalid, unsupported};
+
+/// The position of an extended instruction's first operand.
+const FIRST: usize = 4;
+
+impl Translator<'_> {
+    pub(super) fn extended(&mut self, inst: &Inst<'_>) -> Read {
+        let [_, id, set, number] = inst.words()?;
+        match (self.item(set)?, DebugInfo::from_u32(number)) {
+            (Item::Instructions(InstructionSet::Glsl), _) if !self.callers.is_empty() => {
+                let Some(op) = Glsl::from_u32(number) else {
+                    return unsupported(format_args!("GLSL instruction {number}"));
+                };
+                self.choose_float_flags(inst);
+                let parts = self.glsl(inst, op)?;
+                self.define(inst, &parts)
+            }
+            (Item::Instructions(InstructionSet::DebugInfo), Some(DebugInfo::DebugSource)) => {
+                self.source_files.insert(id, inst.word(FIRST)?);
+                Ok(())
+            }
+            (Item::Instructions(InstructionSet::DebugInfo), Some(DebugInfo::DebugLine)) => {
+                let line = self.constant(inst.word(FIRST + 1)?).ok().map(|line| line as u32);
+                self.line = self.source_files.get(&inst.word(FIRST)?).copied().zip(line);
+                Ok(())
+            }
+            (Item::Instructions(InstructionSet::DebugInfo | InstructionSet::NonSemantic), _) => Ok(()),
+            _ => invalid(format!("%{set} is not an instruction set that can be used here")),
+        }
+    }
+
+    fn glsl(&mut self, inst: &Inst<'_>, op: Glsl) -> Read<Parts> {
+        let float = |op| self.each(inst, FIRST, |e, [x]| e.float(op, &[x]));
+        let int = |op| self.each(inst, FIRST, |e, [a, b]| e.same(op, &[a, b]));
+        let clamp =
+            |least, most| self.each(inst, FIRST, |e, [x, low, high]| e.same(most, &[e.same(least, &[x, low]), high]));
+        let unary = |formula: fn(&Emitter, Value) -> Value| self.each(inst, FIRST, |e, [x]| formula(e, x));
+        match op {
+            Glsl::Round | Glsl::RoundEven => float(Op::RoundEven),
+            Glsl::Trunc => float(Op::FTrunc),
+            Glsl::Floor => float(Op::Floor),
+            Glsl::Ceil => float(Op::Ceil),
+            Glsl::FAbs => float(Op::FAbs),
+            Glsl::Sin => float(Op::Sin),
+            Glsl::Cos => float(Op::Cos),
+            Glsl::Fract => unary(Emitter::fract),
+            Glsl::FSign => unary(Emitter::sign),
+            Glsl::SAbs => unary(|e, x| e.same(Op::Abs, &[x])),
+            Glsl::SSign => unary(|e, x| e.with(Op::SMin, e.with(Op::SMax, x, u64::MAX), 1)),
+            Glsl::Radians => unary(|e, x| e.with_number(Op::FMul, x, PI / 180.0)),
+            Glsl::Degrees => unary(|e, x| e.with_number(Op::FMul, x, 180.0 / PI)),
+            Glsl::Tan => unary(|e, x| e.fdiv(e.float(Op::Sin, &[x]), e.float(Op::Cos, &[x]))),
+            Glsl::Asin => unary(Emitter::asin),
+            Glsl::Acos => unary(Emitter::acos),
+            Glsl::Atan => unary(|e, x| e.atan2(x, e.number(x, 1.0))),
+            Glsl::Sinh => unary(|e, x| e.hyperbolic(Op::FSub, x)),
+            Glsl::Cosh => unary(|e, x| e.hyperbolic(Op::FAdd, x)),
+            Glsl::Tanh => unary(Emitter::tanh),
+            Glsl::Asinh => unary(|e, x| e.same(Op::CopySign, &[e.area(e.fabs(x), 1.0), x])),
+            Glsl::Acosh => unary(|e, x| e.area(x, -1.0)),
+            Glsl::Atanh => unary(Emitter::atanh),
+            Glsl::Exp => unary(Emitter::exp),
+            Glsl::Log => unary(Emitter::log),
+            Glsl::Exp2 => unary(Emitter::exp2),
+            Glsl::Log2 => unary(Emitter::log2),
+            Glsl::Sqrt => unary(Emitter::sqrt),
+            Glsl::InverseSqrt => unary(Emitter::inverse_sqrt),
+            Glsl::FindILsb => unary(|e, x| e.unless_zero(x, e.count_zeros(Op::Cttz, x))),
+            Glsl::FindUMsb => unary(Emitter::highest_bit),
+            Glsl::FindSMsb => unary(|e, x| e.highest_bit(e.xor(x, e.with(Op::AShr, x, (e.ty(x).bits() - 1).into())))),
+            Glsl::Atan2 => self.each(inst, FIRST, |e, [y, x]| e.atan2(y, x)),
+            Glsl::Pow => self.each(inst, FIRST, |e, [x, y]| e.pow(x, y)),
+            Glsl::FMin | Glsl::NMin => self.each(inst, FIRST, |e, [a, b]| e.fmin(a, b)),
+            Glsl::FMax | Glsl::NMax => self.each(inst, FIRST, |e, [a, b]| e.fmax(a, b)),
+            Glsl::FClamp | Glsl::NClamp => self.each(inst, FIRST, |e, [x, low, high]| e.clamp(x, low, high)),
+            Glsl::UMin => int(Op::UMin),
+            Glsl::SMin => int(Op::SMin),
+            Glsl::UMax => int(Op::UMax),
+            Glsl::SMax => int(Op::SMax),
+            Glsl::UClamp => clamp(Op::UMax, Op::UMin),
+            Glsl::SClamp => clamp(Op::SMax, Op::SMin),
+            Glsl::FMix => self.each(inst, FIRST, |e, [a, b, weight]| e.mix(a, b, weight)),
+            Glsl::Step => self.each(inst, FIRST, |e, [edge, x]| {
+                e.select(e.compare_floats(FloatPredicate::Olt, x, edge), e.number(x, 0.0), e.number(x, 1.0))
+            }),
+            Glsl::SmoothStep => self.each(inst, FIRST, |e, [low, high, x]| e.smooth_step(low, high, x)),
+            Glsl::Fma if self.e.float_flags.get().contains(Flags::CONTRACT) => {
+                self.each(inst, FIRST, |e, [a, b, c]| e.fadd(e.fmul(a, b), c))
+            }
+            Glsl::Fma => self.each(inst, FIRST, |e, operands: [Value; 3]| e.float(Op::Fma, &operands)),
+            Glsl::Ldexp => self.each(inst, FIRST, |e, [x, exponent]| e.float(Op::Ldexp, &[x, exponent])),
+            Glsl::Modf | Glsl::ModfStruct | Glsl::Frexp | Glsl::FrexpStruct => self.split(inst, op),
+            Glsl::InterpolateAtCentroid | Glsl::InterpolateAtSample | Glsl::InterpolateAtOffset => {
+                self.interpolate_at(inst, op)
+            }
+            _ => self.geometry(inst, op)?.map_or_else(|| self.packing(inst, op), Ok),
+        }
+    }
+
+    fn geometry(&self, inst: &Inst<'_>, op: Glsl) -> Read<Option<Parts>> {
+        let (e, first, operand) =
+            (&self.e, self.numbers(inst, FIRST)?, |position| self.numbers(inst, FIRST + position));
+        let one = |value| Parts::from_elem(value, 1);
+        Ok(Some(match op {
+            Glsl::Length => one(e.length(first)),
+            Glsl::Distance => one(e.length(&e.difference(first, operand(1)?))),
+            Glsl::Normalize => e.scaled(first, e.inverse_sqrt(e.dot(first, first))),
+            Glsl::Cross => {
+                let [a, b]: [[Value; 3]; 2] = [self.exactly(inst, FIRST)?, self.exactly(inst, FIRST + 1)?];
+                [(1, 2), (2, 0), (0, 1)]
+                    .into_iter()
+                    .map(|(i, j)| e.fsub(e.fmul(a[i], b[j]), e.fmul(a[j], b[i])))
+                    .collect()
+            }
+            Glsl::FaceForward => {
+                let faces = e.compare_with_number(FloatPredicate::Olt, e.dot(operand(2)?, operand(1)?), 0.0);
+                first.iter().map(|&lane| e.select(faces, lane, e.fneg(lane))).collect()
+            }
+            Glsl::Reflect => {
+                e.difference(first, &e.scaled(operand(1)?, e.with_number(Op::FMul, e.dot(operand(1)?, first), 2.0)))
+            }
+            Glsl::Refract => e.refract(first, operand(1)?, e.resize_float(operand(2)?[0], e.ty(first[0]))),
+            Glsl::Determinant | Glsl::MatrixInverse => match self.matrix(inst, FIRST)? {
+                (matrix, size) if matrix.len() != size * size => return invalid("the matrix is not square"),
+                (matrix, size) if op == Glsl::Determinant => one(e.determinant(matrix, size)),
+                (matrix, size) => e.inverse(matrix, size),
+            },
+            _ => return Ok(None),
+        }))
+    }
+
+    /// `modf` and `frexp`, whose second results go through a pointer or follow in a struct.
+    fn split(&mut self, inst: &Inst<'_>, op: Glsl) -> Read<Parts> {
+        let pointer =
+            matches!(op, Glsl::Modf | Glsl::Frexp).then(|| self.pointer(inst.word(FIRST + 1)?)).transpose()?;
+        let types = self.scalar_types(pointer.as_ref().map_or(inst.word(0)?, |pointer| pointer.ty))?;
+        let (e, second_type) = (&self.e, types.last().copied().unwrap_or(Type::S32));
+        let each = |&x: &Value| match op {
+            Glsl::Modf | Glsl::ModfStruct => {
+                let whole = e.float(Op::FTrunc, &[x]);
+                (e.fsub(x, whole), whole)
+            }
+            _ => (e.same(Op::FrexpFraction, &[x]), e.op(Op::FrexpExponent, second_type, &[x])),
+        };
+        let (mut firsts, seconds): (Parts, Parts) = self.numbers(inst, FIRST)?.iter().map(each).unzip();
+        match pointer {
+            Some(pointer) => self.store(&pointer, &seconds, Marks::empty())?,
+            None => firsts.extend(seconds),
+        }
+        Ok(firsts)
+    }
+
+    fn packing(&self, inst: &Inst<'_>, op: Glsl) -> Read<Parts> {
+        let (e, one) = (&self.e, |value| Parts::from_elem(value, 1));
+        let unpack = |count: u32, encoding| {
+            let ([word], bits) = (self.exactly(inst, FIRST)?, 32 / count);
+            Ok((0..count)
+                .map(|index| e.decode(word, Channel { component: 0, first_bit: index * bits, bits }, encoding))
+                .collect())
+        };
+        let bytes = |least: f64, scale: f64| {
+            let byte = |x| {
+                let rounded = e.float(Op::RoundEven, &[e.with_number(Op::FMul, e.clamp_between(x, least, 1.0), scale)]);
+                e.resize(e.op(Op::FpToSi, Type::S32, &[rounded]), Type::S8, false)
+            };
+            Ok(e.repack(&self.exactly::<4>(inst, FIRST)?.map(byte), Type::S32, 1))
+        };
+        let normalized = |name| e.intrinsic(name, Type::S32, &self.exactly::<2>(inst, FIRST)?, Flags::empty()).map(one);
+        match op {
+            Glsl::PackUnorm4x8 => bytes(0.0, 255.0),
+            Glsl::PackSnorm4x8 => bytes(-1.0, 127.0),
+            Glsl::PackUnorm2x16 => normalized("cvt.pknorm.u16"),
+            Glsl::PackSnorm2x16 => normalized("cvt.pknorm.i16"),
+            Glsl::PackHalf2x16 => {
+                Ok(e.repack(&self.exactly::<2>(inst, FIRST)?.map(|x| e.resize_float(x, Type::S16)), Type::S32, 1))
+            }
+            Glsl::PackDouble2x32 => Ok(e.repack(&self.exactly::<2>(inst, FIRST)?, Type::S64, 1)),
+            Glsl::UnpackUnorm4x8 => unpack(4, Encoding::Unorm),
+            Glsl::UnpackSnorm4x8 => unpack(4, Encoding::Snorm),
+            Glsl::UnpackUnorm2x16 => unpack(2, Encoding::Unorm),
+            Glsl::UnpackSnorm2x16 => unpack(2, Encoding::Snorm),
+            Glsl::UnpackHalf2x16 => unpack(2, Encoding::Sfloat),
+            Glsl::UnpackDouble2x32 => Ok(e.repack(&self.exactly::<1>(inst, FIRST)?, Type::S32, 2)),
+            _ => unsupported(format_args!("the GLSL instruction {op:?}")),
+        }
+    }
+}
+
+impl Emitter {
+    pub fn count_zeros(&self, op: Op, x: Value) -> Value {
+        self.push(op, self.ty(x), &[x], 0, Flags::ZERO_IS_POISON)
+    }
+
+    /// -1 if `x` is zero.
+    fn unless_zero(&self, x: Value, position: Value) -> Value {
+        self.select(self.compare_with(IntPredicate::Eq, x, 0), self.constant(self.ty(x), u64::MAX), position)
+    }
+
+    fn highest_bit(&self, x: Value) -> Value {
+        self.unless_zero(x, self.with(Op::Xor, self.count_zeros(Op::Ctlz, x), (self.ty(x).bits() - 1).into()))
+    }
+}

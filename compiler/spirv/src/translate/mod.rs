@@ -1,0 +1,318 @@
+//! Translates one entry point. Every value is a list of scalars, and every pointer is known here, not in the IR.
+
+mod arithmetic;
+mod atomic;
+mod composite;
+mod control;
+mod emit;
+mod extended;
+mod formulas;
+mod globals;
+mod image;
+mod inputs;
+mod interface;
+mod memory;
+mod outputs;
+mod resources;
+mod stage;
+mod subgroup;
+mod vertex_fetch;
+
+use std::ops::Range;
+use std::rc::Rc;
+
+use amdc_ir::{Builder, Diagnostic, Flags, Module, Symbol, Type, Value};
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+use spirv::Op;
+
+use self::emit::Emitter;
+use self::interface::Interface;
+use self::memory::Pointer;
+use self::resources::Resources;
+use self::stage::Modes;
+use crate::binary::Inst;
+use crate::declarations::{Declarations, Marks, about};
+use crate::flow::Flow;
+use crate::ssa::Ssa;
+use crate::types::{Kind, Types};
+use crate::{Read, Reflection, Request, invalid, past_limit, unsupported};
+
+type Parts = SmallVec<[Value; 4]>;
+
+/// What inlining and splitting may make of a module: instructions, operands and variables, all counted together.
+const MAX_WORK: usize = 1 << 23;
+
+#[derive(Clone, Copy)]
+enum Item {
+    Unset,
+    /// The scalars are in `Translator::parts`.
+    Value {
+        ty: u32,
+        first: u32,
+        count: u32,
+    },
+    /// An index into `Translator::pointers`.
+    Pointer(u32),
+    Instructions(InstructionSet),
+}
+
+#[derive(Clone, Copy)]
+enum InstructionSet {
+    Glsl,
+    DebugInfo,
+    NonSemantic,
+}
+
+struct Translator<'a> {
+    module: &'a Declarations<'a>,
+    request: &'a Request,
+    modes: Modes,
+    types: Types,
+    /// Nothing recurses, so each inlining of a function can reuse the entries of its ids.
+    items: Vec<Item>,
+    parts: Vec<Value>,
+    pointers: Vec<Pointer>,
+    e: Emitter,
+    ssa: Ssa,
+    flows: FxHashMap<u32, Rc<Flow>>,
+    /// The functions that are being inlined, from the entry point down.
+    callers: Vec<u32>,
+    interface: Interface,
+    resources: Resources,
+    /// The variables in shared memory, and the constant tables.
+    symbols: Vec<Symbol>,
+    tables: FxHashMap<u32, usize>,
+    reflection: Reflection,
+    /// The id of a file's name, and a line in it.
+    line: Option<(u32, u32)>,
+    /// The name of each source file that the debug instructions declare.
+    source_files: FxHashMap<u32, u32>,
+    /// Whether the error that is being returned says where it arose.
+    is_error_placed: bool,
+    work: usize,
+}
+
+pub fn translate(module: &Declarations<'_>, request: &Request) -> Read<(Reflection, Module)> {
+    let entry = module.entry_point(request.entry.as_deref())?;
+    let modes = Modes::of(module, entry, request)?;
+    let builder = Builder::new(modes.tables(request.as_kernel), module.words.len() / 2);
+    let mut translator = Translator {
+        module,
+        request,
+        types: Types::new(module.bound),
+        items: vec![Item::Unset; module.bound],
+        parts: Vec::with_capacity(module.words.len()),
+        pointers: Vec::new(),
+        e: Emitter::new(builder, modes.keeps_denormals()),
+        ssa: Ssa::new(),
+        flows: FxHashMap::default(),
+        callers: Vec::new(),
+        interface: Interface::new(entry.interface),
+        resources: Resources::default(),
+        symbols: Vec::new(),
+        tables: FxHashMap::default(),
+        reflection: modes.empty_reflection(entry),
+        modes,
+        line: None,
+        source_files: FxHashMap::default(),
+        is_error_placed: false,
+        work: 0,
+    };
+    for inst in &module.globals {
+        translator.global(inst).map_err(|error| translator.place(inst, error))?;
+    }
+    translator.begin_shader()?;
+    translator.call(entry.function, &[], None)?;
+    translator.end_shader()
+}
+
+impl Translator<'_> {
+    fn place(&mut self, inst: &Inst<'_>, error: Diagnostic) -> Diagnostic {
+        if std::mem::replace(&mut self.is_error_placed, true) {
+            return error;
+        }
+        let mut error = about(inst, error);
+        if let Some((file, line)) = self.line {
+            error.message = format!("{}:{line}: {}", self.module.name(file).escape_debug(), error.message);
+        }
+        error
+    }
+
+    /// Anything but a variable, a phi or a terminator.
+    fn instruction(&mut self, inst: &Inst<'_>) -> Read {
+        match inst.op {
+            Op::Load => self.load_instruction(inst),
+            Op::Store => self.store_instruction(inst),
+            Op::AccessChain | Op::InBoundsAccessChain | Op::PtrAccessChain | Op::InBoundsPtrAccessChain => {
+                self.access_chain(inst)
+            }
+            Op::CopyMemory => self.copy_memory(inst),
+            Op::ArrayLength => self.array_length(inst),
+            Op::FunctionCall => {
+                let [ty, id, callee] = inst.words()?;
+                self.call(callee, inst.from(3), Some((ty, id)))
+            }
+            Op::CopyObject | Op::ExpectKHR => self.set(inst.word(1)?, self.item(inst.word(2)?)?),
+            Op::Undef => self.define_with(inst, Emitter::undef),
+            Op::ExtInst | Op::ExtInstWithForwardRefsKHR => self.extended(inst),
+            Op::Line => {
+                self.line = Some(inst.words::<2>()?.into());
+                Ok(())
+            }
+            Op::NoLine => {
+                self.line = None;
+                Ok(())
+            }
+            Op::Nop | Op::LoopMerge | Op::SelectionMerge | Op::AssumeTrueKHR => Ok(()),
+            Op::ControlBarrier | Op::MemoryBarrier => self.barrier(inst),
+            Op::AtomicStore => self.atomic(inst).map(drop),
+            Op::ImageWrite => self.write_image(inst),
+            Op::ImageTexelPointer => self.texel_pointer(inst),
+            Op::DemoteToHelperInvocation => self.demote(),
+            _ => {
+                let parts = self.computed(inst)?;
+                self.define(inst, &parts)
+            }
+        }
+    }
+
+    /// The scalars of an instruction that gives a value.
+    fn computed(&mut self, inst: &Inst<'_>) -> Read<Parts> {
+        self.choose_float_flags(inst);
+        if let Some(parts) = self.composite(inst)? {
+            return Ok(parts);
+        }
+        if let Some(parts) = self.arithmetic(inst)? {
+            return Ok(parts);
+        }
+        for family in [Self::image, Self::subgroup, Self::atomic] {
+            if let Some(parts) = family(self, inst)? {
+                return Ok(parts);
+            }
+        }
+        unsupported("the instruction")
+    }
+
+    fn choose_float_flags(&self, inst: &Inst<'_>) {
+        let is_exact = inst.operands.get(1).is_some_and(|&id| self.module.marks(id).contains(Marks::EXACT));
+        let precision = if self.e.keeps_denormals { Flags::empty() } else { Flags::APPROXIMATE | Flags::RECIPROCAL };
+        self.e.float_flags.set(if is_exact { precision } else { precision | self.modes.liberties });
+    }
+
+    fn spend(&mut self, work: usize) -> Read {
+        self.work += work;
+        let total = self.work + self.parts.len() + self.e.builder().value_count();
+        if total > MAX_WORK { past_limit("the size of the shader, with its calls inlined,", MAX_WORK) } else { Ok(()) }
+    }
+
+    #[inline]
+    fn item(&self, id: u32) -> Read<Item> {
+        match self.items.get(id as usize) {
+            None | Some(Item::Unset) => invalid(format!("%{id} is not defined here")),
+            Some(&item) => Ok(item),
+        }
+    }
+
+    #[inline]
+    fn set(&mut self, id: u32, item: Item) -> Read {
+        let slot = self.items.get_mut(id as usize);
+        slot.map(|slot| *slot = item).map_or_else(|| invalid(format!("%{id} is past the module's bound")), Ok)
+    }
+
+    /// Gives an instruction its result.
+    #[inline]
+    fn define(&mut self, inst: &Inst<'_>, parts: &[Value]) -> Read {
+        let [ty, id] = inst.words()?;
+        self.define_id(id, ty, parts)
+    }
+
+    #[inline]
+    fn define_id(&mut self, id: u32, ty: u32, parts: &[Value]) -> Read {
+        if self.types.scalars(ty)? != parts.len() {
+            return invalid("the result does not have the shape of its type");
+        }
+        let first = self.parts.len() as u32;
+        self.parts.extend_from_slice(parts);
+        self.set(id, Item::Value { ty, first, count: parts.len() as u32 })
+    }
+
+    fn define_with(&mut self, inst: &Inst<'_>, each: impl Fn(&Emitter, Type) -> Value) -> Read {
+        let parts: Parts = self.scalar_types(inst.word(0)?)?.into_iter().map(|ty| each(&self.e, ty)).collect();
+        self.define(inst, &parts)
+    }
+
+    fn scalar_types(&self, ty: u32) -> Read<SmallVec<[Type; 16]>> {
+        let mut types = SmallVec::with_capacity(self.types.scalars(ty)?);
+        self.types.each_scalar(ty, crate::types::Layout::Natural, 0, &mut |ty, _| types.push(ty))?;
+        Ok(types)
+    }
+
+    /// A value's type, and where its scalars are.
+    #[inline]
+    fn locate(&self, id: u32) -> Read<(u32, Range<usize>)> {
+        match self.item(id)? {
+            Item::Value { ty, first, count } => Ok((ty, first as usize..(first + count) as usize)),
+            Item::Pointer(_) => unsupported("a pointer that is chosen or stored while the shader runs"),
+            Item::Instructions(_) | Item::Unset => invalid(format!("%{id} is not a value")),
+        }
+    }
+
+    #[inline]
+    fn value(&self, id: u32) -> Read<&[Value]> {
+        Ok(&self.parts[self.locate(id)?.1])
+    }
+
+    fn type_of(&self, id: u32) -> Read<u32> {
+        Ok(self.locate(id)?.0)
+    }
+
+    /// The scalars of an operand that must be a number or a boolean, or a vector or matrix of them; never none.
+    #[inline]
+    fn numbers(&self, inst: &Inst<'_>, position: usize) -> Read<&[Value]> {
+        let (ty, range) = self.locate(inst.word(position)?)?;
+        self.types.element_type(ty).map(|_| &self.parts[range])
+    }
+
+    fn exactly<const N: usize>(&self, inst: &Inst<'_>, position: usize) -> Read<[Value; N]> {
+        self.numbers(inst, position)?.try_into().or_else(|_| invalid(format!("an operand must have {N} components")))
+    }
+
+    #[inline]
+    fn scalar(&self, id: u32) -> Read<Value> {
+        let (ty, range) = self.locate(id)?;
+        match (self.types.element_type(ty)?, &self.parts[range]) {
+            (_, &[only]) => Ok(only),
+            _ => invalid(format!("%{id} is not a scalar")),
+        }
+    }
+
+    fn constant(&self, id: u32) -> Read<u64> {
+        self.e.as_constant(self.scalar(id)?).map_or_else(|| invalid(format!("%{id} is not a constant")), Ok)
+    }
+
+    fn is_signed(&self, ty: u32) -> Read<bool> {
+        Ok(matches!(self.types.element(ty)?, Kind::Int { is_signed: true, .. }))
+    }
+
+    /// Computes each scalar of the result from those of `N` operands, which start at position `first`.
+    /// An operand that is one scalar serves them all.
+    #[inline]
+    fn each<const N: usize>(
+        &self,
+        inst: &Inst<'_>,
+        first: usize,
+        formula: impl Fn(&Emitter, [Value; N]) -> Value,
+    ) -> Read<Parts> {
+        let (count, mut operands) = (self.types.scalars(inst.word(0)?)?, [&[][..]; N]);
+        for (position, operand) in (first..).zip(&mut operands) {
+            *operand = self.numbers(inst, position)?;
+            if operand.len() != count && operand.len() != 1 {
+                return invalid("the operands do not have the shape of the result");
+            }
+        }
+        Ok((0..count)
+            .map(|lane| formula(&self.e, operands.map(|operand| operand[lane.min(operand.len() - 1)])))
+            .collect())
+    }
+}

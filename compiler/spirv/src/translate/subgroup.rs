@@ -1,0 +1,247 @@
+//! Operations across lanes: subgroups, quads and derivatives. A subgroup is a wave, whose size is not yet known.
+
+use amdc_ir::shader::{Scan, Span};
+use amdc_ir::{Flags, FloatPredicate, IntPredicate, Op as Ir, Type, Value};
+use spirv::{BuiltIn, GroupOperation, Op};
+
+use super::emit::Emitter;
+use super::{Parts, Translator};
+use crate::binary::Inst;
+use crate::reflection::{Scalar, Stage};
+use crate::{Read, invalid, unsupported};
+
+#[derive(Clone, Copy)]
+pub enum Axis {
+    X = 1,
+    Y = 2,
+}
+
+fn combining(op: Op) -> Option<Ir> {
+    Some(match op {
+        Op::GroupNonUniformIAdd => Ir::Add,
+        Op::GroupNonUniformFAdd => Ir::FAdd,
+        Op::GroupNonUniformIMul => Ir::Mul,
+        Op::GroupNonUniformFMul => Ir::FMul,
+        Op::GroupNonUniformSMin => Ir::SMin,
+        Op::GroupNonUniformUMin => Ir::UMin,
+        Op::GroupNonUniformFMin => Ir::MinNum,
+        Op::GroupNonUniformSMax => Ir::SMax,
+        Op::GroupNonUniformUMax => Ir::UMax,
+        Op::GroupNonUniformFMax => Ir::MaxNum,
+        Op::GroupNonUniformBitwiseAnd | Op::GroupNonUniformLogicalAnd => Ir::And,
+        Op::GroupNonUniformBitwiseOr | Op::GroupNonUniformLogicalOr => Ir::Or,
+        Op::GroupNonUniformBitwiseXor | Op::GroupNonUniformLogicalXor => Ir::Xor,
+        _ => return None,
+    })
+}
+
+impl Translator<'_> {
+    pub(super) fn subgroup(&mut self, inst: &Inst<'_>) -> Read<Option<Parts>> {
+        // The older instructions have no scope before their operands.
+        let is_old = (Op::SubgroupBallotKHR as u32..=Op::SubgroupReadInvocationKHR as u32).contains(&(inst.op as u32))
+            && inst.op != Op::GroupNonUniformRotateKHR;
+        let (e, first) = (&self.e, if is_old { 2 } else { 3 });
+        let one = |value| Ok(Parts::from_elem(value, 1));
+        let (condition, index) =
+            (|| self.scalar(inst.word(first)?), || Ok(e.resize(self.scalar(inst.word(first + 1)?)?, Type::S32, false)));
+        let shuffle = |lane: Value| self.each(inst, first, |e, [x]| e.shuffle(x, lane));
+        match inst.op {
+            op if let Some(op) = combining(op) => self.scan(inst, op),
+            Op::DPdx
+            | Op::DPdxCoarse
+            | Op::DPdxFine
+            | Op::DPdy
+            | Op::DPdyCoarse
+            | Op::DPdyFine
+            | Op::Fwidth
+            | Op::FwidthCoarse
+            | Op::FwidthFine => self.derivatives(inst),
+            Op::IsHelperInvocationEXT => {
+                self.require_fragment("a helper").and_then(|()| one(e.not(e.op(Ir::LiveMask, Type::S1, &[]))))
+            }
+            Op::GroupNonUniformElect => {
+                one(e.compare(IntPredicate::Eq, e.lane_id(), e.same(Ir::ReadFirstLane, &[e.lane_id()])))
+            }
+            Op::GroupNonUniformAny | Op::SubgroupAnyKHR => {
+                one(e.compare_with(IntPredicate::Ne, e.ballot(condition()?), 0))
+            }
+            Op::GroupNonUniformAll | Op::SubgroupAllKHR => one(e.in_all_lanes(condition()?)),
+            Op::GroupNonUniformAllEqual | Op::SubgroupAllEqualKHR => {
+                let is_float = self.scalar_kind(self.type_of(inst.word(first)?)?)? == Scalar::Float;
+                let agrees = |&x: &Value| match e.same(Ir::ReadFirstLane, &[x]) {
+                    first if is_float => e.compare_floats(FloatPredicate::Oeq, x, first),
+                    first => e.compare(IntPredicate::Eq, x, first),
+                };
+                one(e
+                    .in_all_lanes(e.reduce(Ir::And, &self.numbers(inst, first)?.iter().map(agrees).collect::<Parts>())))
+            }
+            Op::GroupNonUniformBallot | Op::SubgroupBallotKHR => {
+                Ok(e.repack(&[e.ballot(condition()?)], Type::S32, 2).into_iter().chain([e.int(0); 2]).collect())
+            }
+            Op::GroupNonUniformInverseBallot => one(e.bit(self.lanes_of(inst, 3)?, e.lane_id())),
+            Op::GroupNonUniformBallotBitExtract => one(e.bit(self.lanes_of(inst, 3)?, index()?)),
+            Op::GroupNonUniformBallotBitCount => one(self.count_lanes(inst)?),
+            Op::GroupNonUniformBallotFindLSB => {
+                one(e.resize(e.same(Ir::Cttz, &[self.lanes_of(inst, 3)?]), Type::S32, false))
+            }
+            Op::GroupNonUniformBallotFindMSB => {
+                one(e.with(Ir::Xor, e.resize(e.same(Ir::Ctlz, &[self.lanes_of(inst, 3)?]), Type::S32, false), 63))
+            }
+            Op::GroupNonUniformBroadcastFirst | Op::SubgroupFirstInvocationKHR => {
+                self.each(inst, first, |e, [x]| e.same(Ir::ReadFirstLane, &[x]))
+            }
+            Op::GroupNonUniformBroadcast | Op::SubgroupReadInvocationKHR => {
+                let lane = e.same(Ir::ReadFirstLane, &[index()?]);
+                self.each(inst, first, |e, [x]| e.same(Ir::ReadLane, &[x, lane]))
+            }
+            Op::GroupNonUniformShuffle => shuffle(index()?),
+            Op::GroupNonUniformShuffleXor => {
+                index().and_then(|mask| self.each(inst, first, |e, [x]| e.shuffle_xor(x, mask)))
+            }
+            Op::GroupNonUniformShuffleUp => shuffle(e.sub(e.lane_id(), index()?)),
+            Op::GroupNonUniformShuffleDown => shuffle(e.add(e.lane_id(), index()?)),
+            Op::GroupNonUniformRotateKHR => {
+                let cluster =
+                    inst.operands.get(5).map_or(Ok(e.op(Ir::WaveSize, Type::S32, &[])), |&id| self.scalar(id))?;
+                let (within, own) = (e.with(Ir::Sub, cluster, 1), e.lane_id());
+                shuffle(e.or(e.and(own, e.not(within)), e.and(e.add(own, index()?), within)))
+            }
+            Op::GroupNonUniformQuadSwap => {
+                let flip = self.constant(inst.word(4)?)? as u32 % 3 + 1;
+                self.each(inst, first, |e, [x]| self.with_helpers(e.within_quads(x, |lane| lane ^ flip)))
+            }
+            Op::GroupNonUniformQuadBroadcast => {
+                let source = index()?;
+                let moved = |x| match e.as_constant(source) {
+                    Some(source) => e.within_quads(x, |_| source as u32 & 3),
+                    None => e.shuffle(x, e.or(e.with(Ir::And, e.lane_id(), !3), e.with(Ir::And, source, 3))),
+                };
+                self.each(inst, first, |_, [x]| self.with_helpers(moved(x)))
+            }
+            _ => return Ok(None),
+        }
+        .map(Some)
+    }
+
+    fn with_helpers(&self, value: Value) -> Value {
+        if self.modes.stage == Stage::Fragment { self.e.same(Ir::Wqm, &[value]) } else { value }
+    }
+
+    fn derivatives(&self, inst: &Inst<'_>) -> Read<Parts> {
+        self.require_fragment("a derivative")?;
+        let is_fine = matches!(inst.op, Op::DPdxFine | Op::DPdyFine | Op::FwidthFine);
+        self.each(inst, 2, |e, [x]| match inst.op {
+            Op::DPdx | Op::DPdxCoarse | Op::DPdxFine => e.derivative(x, Axis::X, is_fine),
+            Op::DPdy | Op::DPdyCoarse | Op::DPdyFine => e.derivative(x, Axis::Y, is_fine),
+            _ => e.fadd(e.fabs(e.derivative(x, Axis::X, is_fine)), e.fabs(e.derivative(x, Axis::Y, is_fine))),
+        })
+    }
+
+    /// A ballot's bits, less those past the wave's end.
+    fn lanes_of(&self, inst: &Inst<'_>, position: usize) -> Read<Value> {
+        let [low, high, _, _] = self.exactly(inst, position)?;
+        Ok(self.e.and(self.e.repack(&[low, high], Type::S64, 1)[0], self.e.whole_wave()))
+    }
+
+    fn count_lanes(&self, inst: &Inst<'_>) -> Read<Value> {
+        let (e, lanes) = (&self.e, self.lanes_of(inst, 4)?);
+        Ok(match self.span(inst)? {
+            Span::Cluster(_) => e.resize(e.same(Ir::Ctpop, &[lanes]), Type::S32, false),
+            Span::Exclusive => e.count_lanes_below(lanes),
+            Span::Inclusive => e.add(e.count_lanes_below(lanes), e.resize(e.bit(lanes, e.lane_id()), Type::S32, false)),
+        })
+    }
+
+    fn span(&self, inst: &Inst<'_>) -> Read<Span> {
+        match GroupOperation::from_u32(inst.word(3)?) {
+            Some(GroupOperation::Reduce) => Ok(Span::Cluster(64)),
+            Some(GroupOperation::InclusiveScan) => Ok(Span::Inclusive),
+            Some(GroupOperation::ExclusiveScan) => Ok(Span::Exclusive),
+            Some(GroupOperation::ClusteredReduce) => match self.constant(inst.word(5)?)? {
+                size if size.is_power_of_two() => Ok(Span::Cluster(size.min(64) as u8)),
+                _ => invalid("a cluster's size must be a power of two"),
+            },
+            _ => unsupported("this group operation"),
+        }
+    }
+
+    fn scan(&self, inst: &Inst<'_>, op: Ir) -> Read<Parts> {
+        let span = self.span(inst)?;
+        let whole = if span == Span::Cluster(64) { Ir::WaveTotal } else { Ir::WaveScan };
+        self.each(inst, 4, |e, [x]| e.push(whole, e.ty(x), &[x], Scan { op, span }.to_imm(), Flags::empty()))
+    }
+}
+
+impl Emitter {
+    fn count_lanes_below(&self, lanes: Value) -> Value {
+        let halves = self.repack(&[lanes], Type::S32, 2);
+        self.same(Ir::MbcntHi, &[halves[1], self.same(Ir::MbcntLo, &[halves[0], self.int(0)])])
+    }
+
+    pub fn lane_id(&self) -> Value {
+        self.count_lanes_below(self.whole_wave())
+    }
+
+    fn whole_wave(&self) -> Value {
+        let unused = self.sub(self.int(64), self.op(Ir::WaveSize, Type::S32, &[]));
+        self.same(Ir::LShr, &[self.constant(Type::S64, u64::MAX), self.resize(unused, Type::S64, false)])
+    }
+
+    /// One of the built-in masks of the lanes before or after a lane's own.
+    pub fn relative_lanes(&self, built_in: BuiltIn) -> Value {
+        let shifted =
+            |bits| self.same(Ir::Shl, &[self.constant(Type::S64, bits), self.resize(self.lane_id(), Type::S64, false)]);
+        match built_in {
+            BuiltIn::SubgroupGeMask => self.and(shifted(u64::MAX), self.whole_wave()),
+            BuiltIn::SubgroupGtMask => self.and(shifted(!1), self.whole_wave()),
+            BuiltIn::SubgroupLeMask => self.not(shifted(!1)),
+            BuiltIn::SubgroupLtMask => self.not(shifted(u64::MAX)),
+            _ => shifted(1),
+        }
+    }
+
+    fn ballot(&self, condition: Value) -> Value {
+        self.op(Ir::Ballot, Type::S64, &[condition])
+    }
+
+    fn in_all_lanes(&self, condition: Value) -> Value {
+        self.compare_with(IntPredicate::Eq, self.ballot(self.not(condition)), 0)
+    }
+
+    fn bit(&self, lanes: Value, index: Value) -> Value {
+        let index = self.resize(self.with(Ir::And, index, 63), Type::S64, false);
+        self.resize(self.same(Ir::LShr, &[lanes, index]), Type::S1, false)
+    }
+
+    /// Moves a scalar of any size between lanes, a dword at a time.
+    fn in_dwords(&self, x: Value, each: impl Fn(Value) -> Value) -> Value {
+        match self.ty(x) {
+            Type::S64 => {
+                self.repack(&self.repack(&[x], Type::S32, 2).into_iter().map(each).collect::<Parts>(), Type::S64, 1)[0]
+            }
+            ty => self.resize(each(self.resize(x, Type::S32, false)), ty, false),
+        }
+    }
+
+    fn shuffle(&self, x: Value, lane: Value) -> Value {
+        self.in_dwords(x, |dword| self.same(Ir::Shuffle, &[dword, lane]))
+    }
+
+    fn shuffle_xor(&self, x: Value, mask: Value) -> Value {
+        self.in_dwords(x, |dword| self.same(Ir::ShuffleXor, &[dword, mask]))
+    }
+
+    /// Each lane of a quad reads the one that `source` names.
+    fn within_quads(&self, x: Value, source: impl Fn(u32) -> u32) -> Value {
+        let control = (0..4).fold(0, |control, lane| control | source(lane) << (2 * lane));
+        self.same(Ir::MovDpp, &[x, self.int(control), self.int(15), self.int(15), self.boolean(true)])
+    }
+
+    /// A coarse derivative is that of the quad's first row or column.
+    pub fn derivative(&self, x: Value, axis: Axis, is_fine: bool) -> Value {
+        let kept = if is_fine { !(axis as u32) } else { 0 };
+        let (near, far) =
+            (self.within_quads(x, |lane| lane & kept), self.within_quads(x, |lane| lane & kept | axis as u32));
+        self.same(Ir::Wqm, &[self.same(Ir::FSub, &[far, near])])
+    }
+}
