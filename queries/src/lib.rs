@@ -14,8 +14,8 @@ mod stage;
 mod store;
 
 pub use amdc_ir::{Diagnostic, Origin, Severity};
-pub use engine::{Engine, Parts, Source, compile_parts, compile_uncached};
 pub use amdc_spirv::{PipelineState, Reflection, reflection, state};
+pub use engine::{Engine, Parts, Source, compile_parts, compile_uncached};
 pub use history::Explanation;
 pub use job::{Emit, Fault, Job, Language, Options, Output, Report, TargetChoice};
 pub use share::{Blob, Entry, Tier, Wanted};

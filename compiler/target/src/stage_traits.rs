@@ -121,6 +121,8 @@ pub struct IselTraits {
     pub barrier_needs_no_wait: bool,
     /// The high half of a 64-bit multiply-add may not overwrite a source.
     pub mad64_clobbers_early: bool,
+    /// How many dwords of an image's address need not be neighbours.
+    pub separate_image_addresses: usize,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -257,5 +259,7 @@ fn isel_traits(target: &Target, isa: Isa) -> IselTraits {
         has_user_sgpr_init_bug: isa.set == Set::Gfx1100 && isa.wave == WaveSize::W32,
         barrier_needs_no_wait: generation >= Gfx10 || isa.is_cdna2_or_later(),
         mad64_clobbers_early: generation == Gfx11,
+        // RDNA 1 has the encoding too, with several faults.
+        separate_image_addresses: if generation < Gfx10 || is_rdna1 { 1 } else { 5 },
     }
 }

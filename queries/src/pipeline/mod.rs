@@ -206,7 +206,7 @@ impl Compilation<'_> {
     fn with_reflection(&self, output: Item<Output>) -> Outcome<Item<Output>> {
         let Some(reflection) = self.parsed.reflection.clone() else { return Ok(output) };
         let output = Output { reflection: Some(reflection), ..output.into_value()? };
-        self.runner.session.iter().for_each(|session| _ = session.shelf.store.put_content(&crate::encode(&output)));
+        self.runner.session.iter().for_each(|session| _ = session.shelf.store.put_content(crate::encode(&output)));
         Ok(self.runner.hold(output))
     }
 

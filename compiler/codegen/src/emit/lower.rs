@@ -185,7 +185,14 @@ impl Lowerer<'_> {
             }
             Unit::Image => {
                 (real.mods.th, real.mods.scope, real.mods.dmask, real.mods.dim) = (first, second, third, fourth);
-                name_address_registers(isa, facts, &mut real, self.function.srcs(inst)[0].width());
+                let loose = self.function.src_tuples(inst).skip(IMAGE_OPERANDS).filter(|_| !inst.is(Attributes::TIED));
+                name_address_registers(
+                    isa,
+                    facts,
+                    &mut real,
+                    self.function.srcs(inst)[0].width(),
+                    loose.map(|src| src[0].register),
+                );
             }
             _ => (real.mods.th, real.mods.scope, real.mods.select) = (first, second, third),
         }
@@ -251,9 +258,22 @@ fn shorten_vector(isa: Isa, inst: &mut Inst) {
     }
 }
 
-/// An image's address is one run of registers. GFX12 has no encoding for that, and names its parts one by one.
-fn name_address_registers(isa: Isa, facts: Facts, inst: &mut Inst, dwords: usize) {
-    if isa.generation() < Generation::Gfx10 {
+/// An image instruction's address, data, descriptor and sampler. Any `loose` dwords of the address follow them.
+const IMAGE_OPERANDS: usize = 4;
+
+/// GFX12 has no encoding for an address that is one run of registers, and names its parts one by one.
+fn name_address_registers(
+    isa: Isa,
+    facts: Facts,
+    inst: &mut Inst,
+    dwords: usize,
+    loose: impl Iterator<Item = Register>,
+) {
+    let loose: smallvec::SmallVec<[Register; 4]> = loose.collect();
+    if (1..).zip(loose.clone()).any(|(distance, register)| register != inst.srcs[0].offset(distance)) {
+        inst.mods.nsa.iter_mut().zip(loose.clone()).for_each(|(place, register)| *place = register.index() as u8);
+        inst.mods.nsa_count = loose.len() as u8;
+    } else if isa.generation() < Generation::Gfx10 {
         inst.mods.address_dwords = dwords as u8;
     } else if isa.generation() >= Generation::Gfx12 {
         inst.mods.nsa_count = inst.nsa_register_count(isa, facts) - 1;

@@ -204,7 +204,11 @@ impl Scoreboard {
                 .for_each(|&(_, queue)| counts[queue] = 0);
         }
         if counts != [NO_WAIT; QUEUES] {
-            let counts = self.wait(counts);
+            let mut counts = self.wait(counts);
+            // An interpolation's own field waits for every parameter.
+            if facts.is_some_and(|facts| facts.format == Format::Vinterp) && inst.mods.wait == 0 {
+                counts[EXPORTS] = NO_WAIT;
+            }
             self.spell(counts, |wait| waits.push((index, wait)));
         }
         facts.into_iter().for_each(|facts| self.issue(inst, facts));

@@ -96,6 +96,9 @@ impl Combiner<'_> {
                 .or_else(|| self.special_commuted(inst.op, b, a))
                 .or_else(|| self.by_rule(inst.op, a, b));
         }
+        if inst.op == op::V_MED3_F32 && is_plain(&inst) {
+            self.saturate(inst);
+        }
         self.discard_unused_mask();
     }
 
@@ -189,6 +192,41 @@ impl Combiner<'_> {
             }
             _ => None,
         }
+    }
+
+    /// A median with 0 and 1 is a modifier of the instruction before, where that too turns a NaN into 0.
+    fn saturate(&mut self, median: Inst) -> Option<()> {
+        use op::*;
+        let &[value, low, high] = self.function.srcs(&median) else { return None };
+        let (temp, clamps_nans) = (value.temp()?, self.function.entry?.float_mode.dx10_clamp);
+        let index = self.definitions[temp] as usize;
+        let producer = self.function.insts[index];
+        let has_clamp = matches!(
+            producer.op,
+            V_ADD_F32
+                | V_SUB_F32
+                | V_MUL_F32
+                | V_FMA_F32
+                | V_MIN_F32
+                | V_MAX_F32
+                | V_RCP_F32
+                | V_RSQ_F32
+                | V_SQRT_F32
+                | V_EXP_F32
+                | V_LOG_F32
+        );
+        let is_unit = (low.as_constant(), high.as_constant()) == (Some(0), Some(1f32.to_bits()));
+        let is_literal =
+            |src: &Operand| src.as_constant().is_some_and(|bits| !self.isa.is_inline_constant(bits.into(), Type::F32));
+        let has_long_form = self.isa.has_e64_literal() || !self.function.srcs(&producer).iter().any(is_literal);
+        let is_own = self.uses[temp] == 1 && index >= self.block_start && producer.attributes.is_empty();
+        (has_clamp && is_unit && clamps_nans && has_long_form && is_own).then(|| {
+            let result = self.function.defs(&median)[0];
+            (self.function.operands[producer.defs().start], self.definitions[result.payload as usize]) =
+                (result, index as u32);
+            self.function.insts[index].mods.set(amdc_isa::Mod::CLAMP);
+            self.is_kept[self.at] = false;
+        })
     }
 
     /// Gives the current instruction a new opcode and sources, if they are legal.

@@ -72,6 +72,7 @@ impl Selector<'_> {
         if !arguments.srcs.iter().enumerate().all(has_right_width) || !is_complete || has_other_shape {
             return Err(wrong_arguments(&name));
         }
+        arguments.m0 = arguments.m0.filter(|&m0| Some(m0) != self.resting_m0);
         arguments.m0.into_iter().for_each(|m0| self.set_m0(m0));
         let mut results = self.emit_direct(op, facts, &arguments, is_tied);
         if inst.has_effect() {
@@ -175,12 +176,16 @@ impl Selector<'_> {
                 results
             }
         };
+        let quads = if self.has_whole_quads() { Attributes::NEEDS_QUAD } else { Attributes::STRICT_QUAD };
         let inst = self.b.last();
         inst.mods = Mods { op_sel_hi: facts.default_op_sel_hi(), ..arguments.mods };
         inst.attributes.set(Attributes::TIED, is_tied);
         // These write part of their result before they have read all of their sources.
         inst.attributes.set(Attributes::EARLY_CLOBBER, op.name().contains("qsad") || op == op::V_INTERP_P1_F32);
-        inst.attributes.set(Attributes::STRICT_QUAD, facts.unit() == Unit::Ldsdir);
+        inst.attributes.set(
+            quads,
+            facts.unit() == Unit::Ldsdir || (facts.format == Format::Vinterp && quads == Attributes::NEEDS_QUAD),
+        );
         inst.attributes.set(Attributes::ORDERED, arguments.m0.is_some());
         results
     }

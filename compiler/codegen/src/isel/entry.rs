@@ -82,12 +82,25 @@ impl Selector<'_> {
         Ok(())
     }
 
-    /// On the targets that clamp LDS addresses to `m0`, lifts the clamp.
+    /// Gives `m0` the value that it keeps between its other uses: one that lifts the clamp on LDS addresses, on the
+    /// targets that have it, or else a pixel shader's primitive mask.
     pub(super) fn reset_m0(&mut self) {
         let uses_lds = |inst: &amdc_ir::Inst| inst.op.has_access() && inst.access().space == AddressSpace::Local;
         if self.traits.lds_needs_m0 && *self.uses_lds.get_or_insert_with(|| self.body.insts().iter().any(uses_lds)) {
             self.set_m0(u32::MAX.into());
+        } else if let Some(mask) = self.primitive_mask() {
+            self.resting_m0 = Some(mask);
+            self.set_m0(mask);
         }
+    }
+
+    fn primitive_mask(&self) -> Option<Src> {
+        let tables = &self.body.tables;
+        let user_dwords = amdc_ir::shader::USER_SGPRS as usize;
+        let is_used = |mask: &amdc_ir::Param| !mask.flags.contains(amdc_ir::ParamFlags::UNUSED);
+        let has_mask = tables.attributes.is_vulkan && tables.signature.convention == Convention::Pixel;
+        (has_mask && is_used(&tables.signature.params[user_dwords]))
+            .then(|| self.inputs.param_values[user_dwords].into())
     }
 
     pub(super) fn arrives_in(&mut self, first: Register, dwords: usize) -> Dwords {

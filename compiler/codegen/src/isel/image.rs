@@ -1,4 +1,4 @@
-//! The image intrinsics. Addresses are always one run of registers.
+//! The image intrinsics.
 
 use amdc_ir::intrinsics::{Call, takes_implicit_derivatives};
 use amdc_ir::{Convention, Value};
@@ -117,7 +117,14 @@ impl Selector<'_> {
             })
         });
         let (data, mut results) = (self.b.vgprs(&data), self.b.temps(Kind::Vgpr, result_count));
-        self.push_image(op, &results, [&address, &data, &descriptors[0], &descriptors[1]]);
+        // Where an address may lie in any registers, its further dwords are implicit sources, each on its own.
+        let room =
+            self.traits.separate_image_addresses - usize::from(has_sampler && isa.generation() >= Generation::Gfx12);
+        let (run, loose) =
+            address.split_at(if address.len() <= room && !is_atomic && failures == 0 { 1 } else { address.len() });
+        let loose = self.b.vgprs(loose);
+        self.push_image(op, &results, [run, &data, &descriptors[0], &descriptors[1]]);
+        loose.into_iter().for_each(|dword| self.b.add_implicit_source(&[dword]));
         let needs_quad = takes_implicit_derivatives(call.opcode) && self.b.function.convention == Convention::Pixel;
         let inst = self.b.last();
         inst.mods.set(flags);

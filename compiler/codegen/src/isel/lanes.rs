@@ -37,7 +37,10 @@ impl Selector<'_> {
             SetInactive if dword(1).is_undefined() && !dword(0).is_vector() => dword(0).into(),
             SetInactive => self.mode_marker(pseudo::SET_INACTIVE, &[dword(0), dword(1)]),
             StrictWwm => self.mode_marker(pseudo::STRICT_WWM, &[dword(0)]),
-            Wqm if self.b.function.convention == amdc_ir::Convention::Pixel => {
+            Wqm | StrictWqm
+                if self.b.function.convention == amdc_ir::Convention::Pixel
+                    && (inst.op == Wqm || self.has_whole_quads()) =>
+            {
                 let copy = self.mode_marker(pseudo::WHOLE_QUAD, &[dword(0)]);
                 self.b.last().mark(Attributes::NEEDS_QUAD);
                 copy
@@ -74,7 +77,9 @@ impl Selector<'_> {
                 let first = usize::from(inst.op == UpdateDpp);
                 let [control, rows, banks, bound] = [1, 2, 3, 4].map(|position| constant(first + position));
                 let detail = [control as u8, (control >> 8) as u8, rows as u8 & 15, banks as u8 & 15];
-                let result = self.dpp_move(dword(first), dword(0), Attributes::DPP16, detail);
+                let writes_every_lane = bound != 0 && rows & banks & 15 == 15;
+                let old = if writes_every_lane { Operand::undefined(Kind::Vgpr) } else { dword(0) };
+                let result = self.dpp_move(dword(first), old, Attributes::DPP16, detail);
                 self.b.last().mods.set(if bound != 0 { Mod::BOUND_CTRL } else { Mod::empty() });
                 result
             }
@@ -115,6 +120,26 @@ impl Selector<'_> {
                 ));
             }
         })
+    }
+
+    pub(super) fn note_lanes(&mut self, block: amdc_ir::Block) {
+        let (body, plan) = (self.body, self.legal.plan[block.index()]);
+        let hands_on_all = |&from: &amdc_ir::Block| {
+            from >= block || (self.has_all_lanes[from.index()] && !body.inst(body.terminator(from)).is_divergent())
+        };
+        let has_all = match plan.arrival {
+            amdc_ir::Arrival::Direct => body.predecessors(block).iter().all(hands_on_all),
+            amdc_ir::Arrival::Reconverge(from) => self.has_all_lanes[from.index()],
+            amdc_ir::Arrival::Collect => false,
+        };
+        self.has_all_lanes.push(has_all && !plan.heads_divergent_loop);
+    }
+
+    /// Whether helper lanes are enough to make the current block's quads whole, with no change of `exec` for it.
+    pub(super) fn has_whole_quads(&self) -> bool {
+        let is_fragment =
+            self.body.tables.attributes.is_vulkan && self.b.function.convention == amdc_ir::Convention::Pixel;
+        is_fragment && self.has_all_lanes.last() == Some(&true)
     }
 
     fn read_register(&mut self, register: Hwreg) -> Src {

@@ -54,6 +54,8 @@ pub fn select(legal: &Legal, traits: &IselTraits) -> Selected<Function> {
         inputs: entry::Inputs::default(),
         flow: control::Flow::new(legal),
         uses_lds: None,
+        resting_m0: None,
+        has_all_lanes: Vec::with_capacity(body.block_count()),
         tail_call: None,
         has_whole_wave_code: body
             .insts()
@@ -62,6 +64,7 @@ pub fn select(legal: &Legal, traits: &IselTraits) -> Selected<Function> {
     };
     selector.starts.push(0);
     for block in body.blocks() {
+        selector.note_lanes(block);
         selector.begin_block(block);
         if block == amdc_ir::Block::ENTRY {
             selector.enter()?;
@@ -94,6 +97,10 @@ struct Selector<'a> {
     inputs: entry::Inputs,
     flow: control::Flow,
     uses_lds: Option<bool>,
+    /// What `m0` holds unless an instruction has just been given another value.
+    resting_m0: Option<Src>,
+    /// Whether each block runs with every lane that the wave started with, and any helpers.
+    has_all_lanes: Vec<bool>,
     /// The operands of a call that the return is to make.
     tail_call: Option<Vec<Operand>>,
     has_whole_wave_code: bool,

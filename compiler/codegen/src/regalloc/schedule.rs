@@ -4,16 +4,21 @@
 //! pulled up, each with the few instructions that make its address, so that one round trip serves them all.
 
 use amdc_ir::AddressSpace;
-use amdc_isa::Flags;
+use amdc_isa::{Flags, op};
 use amdc_machine::{Attributes, Function, Inst, Kind, pseudo};
 use smallvec::SmallVec;
 
 use super::liveness::Liveness;
 use crate::fold::{definitions, producers, reads_scc, writes_scc};
 
-/// How far ahead loads from memory and from LDS are looked for, and how many of each may be in flight.
-const REACH: [usize; 2] = [384, 64];
-const BATCH: [usize; 2] = [32, 8];
+/// The classes of loads: from memory, from LDS or a varying's parameters, and through the scalar cache.
+const CLASSES: usize = 3;
+const SCALAR: usize = 2;
+/// How far ahead each is looked for, and how many may be in flight.
+const REACH: [usize; CLASSES] = [384, 64, 96];
+const BATCH: [usize; CLASSES] = [32, 8, 8];
+/// The SGPRs that scalar loads may take before their time.
+const EARLY_SGPRS: usize = 24;
 /// The most instructions that are pulled up for one load's address.
 const LARGEST_CONE: usize = 24;
 
@@ -25,12 +30,15 @@ enum State {
     Done,
 }
 
-/// 0 for a vector load from memory, and 1 for one from LDS.
 fn load_class(function: &Function, inst: &Inst) -> Option<usize> {
-    let is_load = !pseudo::is_pseudo(inst.op)
-        && inst.op.info().is(Flags::LOAD)
-        && function.defs(inst).first()?.kind == Kind::Vgpr;
-    is_load.then(|| usize::from(inst.alias.access().space == AddressSpace::Local))
+    if inst.op == op::LDS_PARAM_LOAD {
+        return Some(1);
+    }
+    let is_load = !pseudo::is_pseudo(inst.op) && inst.op.info().is(Flags::LOAD);
+    match function.defs(inst).first().filter(|_| is_load)?.kind {
+        Kind::Vgpr => Some(usize::from(inst.alias.access().space == AddressSpace::Local)),
+        kind => (kind == Kind::Sgpr).then_some(SCALAR),
+    }
 }
 
 /// Whether some block has loads that could share a wait.
@@ -56,7 +64,7 @@ pub fn schedule(function: &mut Function, liveness: &Liveness, budget: usize) -> 
     };
     for block in &function.blocks {
         block.insts().for_each(|index| scheduler.visit(index, block.end as usize));
-        (0..2).for_each(|class| scheduler.land(class));
+        (0..CLASSES).for_each(|class| scheduler.land(class));
     }
     let order = scheduler.order;
     let has_moved = !order.is_sorted();
@@ -77,7 +85,7 @@ struct Scheduler<'a> {
     budget: u16,
     states: Vec<State>,
     order: Vec<u32>,
-    in_flight: [Vec<usize>; 2],
+    in_flight: [Vec<usize>; CLASSES],
 }
 
 type Cone = SmallVec<[usize; 8]>;
@@ -88,14 +96,14 @@ impl Scheduler<'_> {
             return;
         }
         if self.in_flight.iter().any(|loads| !loads.is_empty()) {
-            let mut awaited = [false; 2];
+            let mut awaited = [false; CLASSES];
             for temp in self.function.srcs(&self.function.insts[index]).iter().filter_map(|src| src.temp()) {
                 let producer = self.definitions[temp] as usize;
                 if let (State::InFlight, Some(class)) = (self.states[producer], self.classes[producer]) {
                     awaited[class] = true;
                 }
             }
-            for class in (0..2).filter(|&class| awaited[class]) {
+            for class in (0..CLASSES).filter(|&class| awaited[class]) {
                 self.pull_loads(class, index, block_end);
                 self.land(class);
             }
@@ -117,13 +125,16 @@ impl Scheduler<'_> {
 
     fn pull_loads(&mut self, class: usize, here: usize, block_end: usize) {
         let (insts, mut stores) = (&self.function.insts, SmallVec::<[usize; 16]>::new());
-        let (mut most, mut is_past_ordered) = (0, false);
+        let (mut most, mut is_past_ordered, mut early_sgprs) = (0, false, 0);
         for index in here..block_end.min(here + REACH[class]) {
             let inst = &insts[index];
             if self.states[index] != State::Waiting {
                 continue;
             }
-            if inst.is(Attributes::BARRIER) || self.in_flight[class].len() >= BATCH[class] || most >= self.budget {
+            if inst.is(Attributes::BARRIER)
+                || self.in_flight[class].len() >= BATCH[class]
+                || (most >= self.budget && class != SCALAR)
+            {
                 return;
             }
             is_past_ordered |= inst.is(Attributes::ORDERED);
@@ -134,7 +145,11 @@ impl Scheduler<'_> {
                 let is_free = inst.is(Attributes::INVARIANT) || !(is_past_ordered || stores.iter().any(may_conflict));
                 if let Some(cone) = is_free.then(|| self.cone(index, here)).flatten() {
                     let added = self.added_pressure(&cone);
-                    if most + added + 2 > self.budget {
+                    let scalar_loads = cone.iter().filter(|&&member| self.classes[member] == Some(SCALAR));
+                    early_sgprs += scalar_loads.map(|&member| insts[member].defs().len()).sum::<usize>();
+                    if (added > 0 && most + added + 2 > self.budget)
+                        || early_sgprs > EARLY_SGPRS * if class == SCALAR { 1 } else { 2 }
+                    {
                         return;
                     }
                     self.pressure[here..index].iter_mut().for_each(|pressure| *pressure += added);
@@ -153,6 +168,10 @@ impl Scheduler<'_> {
         while let Some(&member) = cone.get(next) {
             let inst = &insts[member];
             let is_memory = !pseudo::is_pseudo(inst.op) && inst.op.info().is(Flags::LOAD);
+            // A vector load is worth the short wait for its descriptor.
+            let waits_for = |other: usize| self.classes[other] != Some(SCALAR) || self.classes[load] != Some(0);
+            let is_memory =
+                (is_memory || inst.op == op::LDS_PARAM_LOAD) && (waits_for(member) || !inst.is(Attributes::INVARIANT));
             if member == here
                 || cone.len() > LARGEST_CONE
                 || (member != load && (is_memory || inst.is(Attributes::EFFECT)))
@@ -163,7 +182,7 @@ impl Scheduler<'_> {
             let mut include = |other: usize| match self.states[other] {
                 State::Waiting if !cone.contains(&other) => cone.push(other),
                 state => {
-                    is_blocked |= state == State::InFlight
+                    is_blocked |= (state == State::InFlight && waits_for(other))
                         || (state == State::Done && reads_scc(inst.op) && writes_scc(insts[other].op))
                 }
             };

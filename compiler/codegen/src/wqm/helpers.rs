@@ -44,6 +44,9 @@ pub fn enable(function: &mut Function) -> Result<(), Diagnostic> {
             }
             match inst.op {
                 pseudo::LIVE_MASK => push(function, MaskOp::MOV, Src::of(function.defs(&inst)), &[live]),
+                pseudo::RETIRE if Src::of(function.srcs(&inst)).as_constant() == Some(0) => {
+                    push(function, MaskOp::AND_NOT, live, &[live, exec])
+                }
                 pseudo::RETIRE => {
                     let (survivors, retired) = (Src::of(function.srcs(&inst)), new_mask(function));
                     push(function, MaskOp::AND_NOT, retired, &[exec, survivors]);

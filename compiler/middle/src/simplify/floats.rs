@@ -13,6 +13,11 @@ impl Folder<'_> {
         inst.constant().filter(|_| inst.ty == Type::S32).map(|bits| f32::from_bits(bits as u32))
     }
 
+    /// A variable that was never written may be taken for a NaN, which spares all that is computed from it.
+    fn is_nan(&self, value: Value) -> bool {
+        self.builder.inst(value).op == Op::Undef || self.number(value).is_some_and(f32::is_nan)
+    }
+
     fn single(&mut self, number: f32) -> Value {
         self.builder.constant(Type::S32, number.to_bits().into())
     }
@@ -34,7 +39,7 @@ impl Folder<'_> {
         let is_zero = number == Some(0.0) && flags.contains(Flags::NO_SIGNED_ZEROS);
         let negated = |this: &Self, value| this.matching(value, Op::FNeg).map(|[inner]: [Value; 1]| inner);
         Some(match op {
-            Op::FNeg => negated(self, a)?,
+            Op::FNeg if !self.is_nan(a) => negated(self, a)?,
             Op::FAbs => {
                 self.float(op, &mut [negated(self, a).or(self.matching(a, Op::FAbs).map(|[inner]| inner))?], flags)
             }
@@ -42,6 +47,15 @@ impl Folder<'_> {
             Op::FMul if number == Some(-1.0) => self.float(Op::FNeg, &mut [a], flags),
             Op::FMul if is_zero && flags.contains(FINITE) => b,
             Op::FAdd | Op::FSub if is_zero => a,
+            Op::MinNum | Op::MaxNum if self.is_nan(a) || self.is_nan(b) => {
+                if self.is_nan(a) {
+                    b
+                } else {
+                    a
+                }
+            }
+            Op::FMed3 => return None,
+            _ if self.builder.ty(a) == Type::S32 && args.iter().any(|&arg| self.is_nan(arg)) => self.single(f32::NAN),
             Op::FSub if a == b && flags.contains(FINITE) => self.builder.constant(self.builder.ty(a), 0),
             Op::FSub if self.number(a) == Some(0.0) && flags.contains(Flags::NO_SIGNED_ZEROS) => {
                 self.float(Op::FNeg, &mut [b], flags)

@@ -70,8 +70,13 @@ pub fn simplify(body: &Body, symbols: &[Known<'_>]) -> (Summary, Body) {
         }
         (body, can_improve) = fold::fold(promoted.as_ref().unwrap_or(&body), symbols);
     }
-    if let Some(moved) = is_raw.then(|| motion::move_code(&body)).flatten() {
+    // A branch that chose nothing takes its condition with it, and may leave the one around it empty.
+    for _ in (0..ROUNDS).filter(|_| is_raw) {
+        let Some((moved, dropped_condition)) = motion::move_code(&body) else { break };
         body = fold::fold(&moved, symbols).0;
+        if !dropped_condition {
+            break;
+        }
     }
     (renumber(&mut body, symbols.len()), body)
 }

@@ -14,14 +14,14 @@ const SPECULATION_LIMIT: usize = 14;
 /// Each value that is hoisted holds a register for the whole loop.
 const HOISTING_LIMIT: usize = 8;
 
-/// `None` if nothing moves.
-pub fn move_code(body: &Body) -> Option<Body> {
+/// `None` if nothing moves. With the body comes whether some branch went that no value depended on.
+pub fn move_code(body: &Body) -> Option<(Body, bool)> {
     if body.block_count() == 1 {
         return None;
     }
     let mut out = Builder::reopen(body);
-    let has_moved = flatten_branches(body, &mut out) | hoist(body, &mut out);
-    has_moved.then(|| out.finish())
+    let selects = flatten_branches(body, &mut out);
+    (hoist(body, &mut out) || !selects.is_empty()).then(|| (out.finish(), selects.contains(&0)))
 }
 
 /// What it costs to run an instruction in lanes that did not ask for it; nothing if that is not allowed.
@@ -45,14 +45,15 @@ fn speculation_cost(body: &Body, value: Value) -> Option<usize> {
     }
 }
 
-fn flatten_branches(body: &Body, out: &mut Builder) -> bool {
+/// The number of selects that each flattened branch became.
+fn flatten_branches(body: &Body, out: &mut Builder) -> Vec<usize> {
     let cost_of = |block| body.values_in(block).map(|value| speculation_cost(body, value)).sum::<Option<usize>>();
     let mut flattener = Flattener {
         costs: body.blocks().map(cost_of).collect(),
         entries: body.blocks().map(|block| body.predecessors(block).len()).collect(),
         contents: body.blocks().map(|block| SmallVec::from_elem(block, 1)).collect(),
     };
-    body.blocks().rev().filter(|&head| flattener.flatten(body, out, head).is_some()).count() > 0
+    body.blocks().rev().filter_map(|head| flattener.flatten(body, out, head)).collect()
 }
 
 struct Flattener {
@@ -76,7 +77,7 @@ impl Flattener {
         Some((blocks, cost, next))
     }
 
-    fn flatten(&mut self, body: &Body, out: &mut Builder, head: Block) -> Option<()> {
+    fn flatten(&mut self, body: &Body, out: &mut Builder, head: Block) -> Option<usize> {
         let (&[if_true, if_false], &[condition]) = (body.successors(head), body.args(body.terminator(head))) else {
             return None;
         };
@@ -110,7 +111,7 @@ impl Flattener {
         self.costs[head.index()] = self.costs[head.index()].map(|cost| cost + first_cost + second_cost);
         self.costs[join.index()] = self.costs[join.index()].map(|cost| cost + body.phis(join).count());
         self.entries[join.index()] = 1;
-        Some(())
+        Some(body.phis(join).count())
     }
 }
 

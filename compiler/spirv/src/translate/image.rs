@@ -167,6 +167,7 @@ impl Translator<'_> {
         let is_level_zero =
             extras.level.map_or(is_gather && extras.bias.is_none(), |level| e.as_constant(level) == Some(0));
         let level = extras.level.filter(|_| !is_level_zero);
+        extras.bias = extras.bias.filter(|&bias| is_gather || e.as_constant(bias) != Some(0));
         if !is_level_zero && level.is_none() && extras.gradients.is_none() {
             self.require_fragment("an implicit level of detail")?;
         }

@@ -1,0 +1,205 @@
+//! Runs shaders on Mesa's lavapipe, and amdc's code for them on the emulator, with the same seeded inputs.
+
+#[allow(unsafe_code, reason = "Vulkan is a C interface")]
+mod device;
+mod emulated;
+#[allow(unsafe_code, reason = "Vulkan is a C interface")]
+mod reference;
+mod scene;
+mod survey;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitCode};
+
+use amdc_benches::Result;
+use amdc_queries::{Job, Options, Output, Source, TargetChoice, compile_uncached};
+use clap::Parser;
+
+use crate::reference::Reference;
+use crate::scene::{Outcome, PROFILES, Reading, Scene};
+use crate::survey::Survey;
+
+/// Two floats agree within this share of the larger, and this much besides.
+const RELATIVE_TOLERANCE: f64 = 0.005;
+const ABSOLUTE_TOLERANCE: f64 = 0.002;
+/// The share of a run's results that may differ: a rounding error can tip a comparison, or choose another texel.
+const OUTLIER_SHARE: f64 = 0.02;
+
+#[derive(Parser)]
+struct Arguments {
+    /// SPIR-V modules, or GLSL and HLSL sources named NAME.STAGE and NAME.STAGE.hlsl
+    #[arg(required = true)]
+    files: Vec<PathBuf>,
+    /// Each with its wave size after a slash, or with its default
+    #[arg(long, value_delimiter = ',', default_value = "gfx1030,gfx1100/64")]
+    target: Vec<String>,
+    /// How many runs with results that are not trivial each shader gets
+    #[arg(long, default_value_t = 2)]
+    runs: usize,
+    /// How many shaders must agree; by default all, with no outlier
+    #[arg(long)]
+    need: Option<usize>,
+    /// A folder that keeps lavapipe's results from one call to the next
+    #[arg(long)]
+    keep: Option<PathBuf>,
+}
+
+enum Verdict {
+    Agrees,
+    Trivial,
+    /// A kind, and an example.
+    Differs(&'static str, String),
+    NotRun(String),
+}
+
+fn main() -> Result<ExitCode> {
+    let arguments = Arguments::parse();
+    let reference = Reference::new(|text, stage| {
+        let source = tempfile::Builder::new().suffix(&format!(".{stage}")).tempfile()?;
+        std::fs::write(&source, text)?;
+        glslang(source.path())
+    })?;
+    let mut kinds = BTreeMap::<(String, String), usize>::new();
+    for file in &arguments.files {
+        let module = if file.extension().is_some_and(|extension| extension == "spv") {
+            std::fs::read(file)?
+        } else {
+            glslang(file)?
+        };
+        let (stage, verdict) = check(&reference, &module, &arguments)
+            .unwrap_or_else(|error| (String::new(), Verdict::NotRun(error.to_string())));
+        let (kind, detail) = match verdict {
+            Verdict::Agrees => ("agree", None),
+            Verdict::Trivial => ("give only trivial results", Some(String::new())),
+            Verdict::Differs(kind, example) => (kind, Some(example)),
+            Verdict::NotRun(cause) => ("cannot be run", Some(cause)),
+        };
+        detail.iter().for_each(|detail| println!("{}: {kind}: {detail}", file.display()));
+        *kinds.entry((kind.to_owned(), stage)).or_default() += 1;
+    }
+    kinds.iter().for_each(|((kind, stage), count)| println!("{count:5} {stage} shaders {kind}"));
+    let agreeing: usize = kinds.iter().filter(|((kind, _), _)| kind == "agree").map(|(_, count)| count).sum();
+    println!("{agreeing} of {} agree with lavapipe on {}", arguments.files.len(), arguments.target.join(", "));
+    Ok(if agreeing >= arguments.need.unwrap_or(arguments.files.len()) { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+fn glslang(source: &Path) -> Result<Vec<u8>> {
+    let (module, mut command) = (tempfile::NamedTempFile::new()?, Command::new("glslangValidator"));
+    if source.extension().is_some_and(|extension| extension == "hlsl") {
+        command.args(["-D", "-e", "main", "-Od"]);
+    }
+    let done = command.args(["--target-env", "vulkan1.2", "-o"]).args([module.path(), source]).output()?;
+    if done.status.success() { Ok(std::fs::read(module)?) } else { Err(String::from_utf8_lossy(&done.stdout).into()) }
+}
+
+fn compile(module: &[u8], target: &str) -> Result<Output> {
+    let (name, lanes) = target.split_once('/').map_or((target, None), |(name, lanes)| (name, Some(lanes)));
+    let mut options = Options::default();
+    lanes.into_iter().try_for_each(|lanes| Result::Ok(options.set_wave(lanes.parse()?)?))?;
+    let job = Job {
+        targets: TargetChoice::expand(&[name.to_owned()])?,
+        options,
+        label: Vec::new(),
+        explain: false,
+        batch: 0,
+    };
+    Ok(compile_uncached(&job, &Source::new(module.to_vec()))
+        .result
+        .map_err(|faults| faults[0].diagnostic.to_string())?
+        .remove(0))
+}
+
+/// The shader's stage, and how it fares.
+fn check(reference: &Reference, module: &[u8], arguments: &Arguments) -> Result<(String, Verdict)> {
+    let objects = arguments.target.iter().map(|target| compile(module, target)).collect::<Result<Vec<_>>>()?;
+    let (reflection, survey) = (objects[0].reflection.as_ref().ok_or("no reflection")?, Survey::of(module));
+    let (mut verdict, mut runs) = (Verdict::Trivial, 0);
+    for profile in 0..PROFILES.len() {
+        let scene = Scene::new(reflection, &survey, profile)?;
+        let ours = match objects.iter().map(|object| emulated::run(&object.content, &scene)).collect::<Result<Vec<_>>>()
+        {
+            Ok(ours) => ours,
+            // Seeded counts can be absurd.
+            Err(error) if error.to_string().contains("has not ended") => continue,
+            Err(error) => {
+                return Ok((
+                    stage_name(&scene),
+                    Verdict::Differs("fault on the emulator", format!("profile {profile}: {error}")),
+                ));
+            }
+        };
+        let theirs = kept_or_run(reference, module, &scene, profile, arguments.keep.as_deref())?;
+        let tolerated = if arguments.need.is_some() { OUTLIER_SHARE } else { 0.0 };
+        for (target, ours) in arguments.target.iter().zip(&ours) {
+            if let Some(example) = difference(&scene, ours, &theirs, tolerated) {
+                let kind = if survey.uses_subgroups {
+                    "differ, and use subgroups, which are of another size"
+                } else {
+                    "differ"
+                };
+                return Ok((
+                    stage_name(&scene),
+                    Verdict::Differs(kind, format!("{target}, profile {profile}: {example}")),
+                ));
+            }
+        }
+        if scene.readings(&theirs).iter().any(|&(_, reading, is_made)| is_made && is_telling(reading)) {
+            (verdict, runs) = (Verdict::Agrees, runs + 1);
+        }
+        if runs == arguments.runs || profile + 1 == PROFILES.len() {
+            break;
+        }
+    }
+    Ok((format!("{:?}", reflection.stage).to_lowercase(), verdict))
+}
+
+fn stage_name(scene: &Scene<'_>) -> String {
+    format!("{:?}", scene.reflection.stage).to_lowercase()
+}
+
+/// lavapipe takes far longer to compile a shader than everything else takes together.
+fn kept_or_run(
+    reference: &Reference,
+    module: &[u8],
+    scene: &Scene<'_>,
+    profile: usize,
+    folder: Option<&Path>,
+) -> Result<Outcome> {
+    let seeding = include_str!("scene.rs");
+    let key = blake3::hash(&[module, seeding.as_bytes(), &[profile as u8]].concat());
+    let Some(file) = folder.map(|folder| folder.join(key.to_hex().as_str())) else {
+        return reference.run(module, scene);
+    };
+    if file.exists() {
+        return Ok(postcard::from_bytes(&std::fs::read(file)?)?);
+    }
+    let outcome = reference.run(module, scene)?;
+    std::fs::write(file, postcard::to_stdvec(&outcome)?)?;
+    Ok(outcome)
+}
+
+fn is_telling(reading: Reading) -> bool {
+    match reading {
+        Reading::Integer(number) => number != 0,
+        Reading::Float(number, _) => number.is_normal() && number != 1.0,
+    }
+}
+
+/// Where lavapipe's result is not finite, Vulkan leaves ours undefined.
+fn difference(scene: &Scene<'_>, ours: &Outcome, theirs: &Outcome, tolerated: f64) -> Option<String> {
+    let (mut made, mut differing) = (0, Vec::new());
+    for ((name, ours, we_made), (_, theirs, they_made)) in scene.readings(ours).into_iter().zip(scene.readings(theirs))
+    {
+        made += usize::from(we_made || they_made);
+        let agrees = match (ours, theirs) {
+            (Reading::Float(a, _), Reading::Float(b, quantum)) => {
+                !b.is_finite() || (a - b).abs() <= RELATIVE_TOLERANCE * b.abs() + ABSOLUTE_TOLERANCE + quantum
+            }
+            _ => ours == theirs,
+        };
+        differing.extend((!agrees).then(|| format!("{name} is {ours:?}, not {theirs:?}")));
+    }
+    (differing.len() as f64 > tolerated * made as f64)
+        .then(|| format!("{} of {made}; {}", differing.len(), differing[0]))
+}
