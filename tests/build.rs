@@ -48,6 +48,34 @@ fn outputs_mirror_the_sources_and_unchanged_ones_are_left_alone() {
 }
 
 #[test]
+fn untouched_files_are_not_read_again_but_any_touch_is_seen() {
+    let sandbox = Sandbox::new();
+    sandbox.write("k.ll", scaled("k", 3));
+    let manifest = "[[group]]\nsources = ['k.ll']\ntargets = ['gfx1030']\n";
+    sandbox.write("amdc.toml", manifest);
+    let build = || {
+        std::thread::sleep(std::time::Duration::from_millis(30));
+        sandbox.amdc("build");
+        let links = &sandbox.json("daemon status")["stages"]["link"];
+        (links["computed"].as_u64().unwrap(), links["reused"].as_u64().unwrap())
+    };
+    assert_eq!([build(), build()], [(1, 0); 2]);
+    sandbox.write("out/gfx1030/k.hsaco", vec![0; sandbox.read("out/gfx1030/k.hsaco").len()]);
+    assert_eq!([build(), build()], [(1, 1); 2]);
+
+    let modified = sandbox.path("k.ll").metadata().unwrap().modified().unwrap();
+    sandbox.write("k.ll", scaled("k", 5));
+    std::fs::File::open(sandbox.path("k.ll")).unwrap().set_modified(modified).unwrap();
+    assert_eq!((build(), sandbox.run_over_lanes("out/gfx1030/k.hsaco", "k")[2]), ((2, 1), 10));
+    sandbox.amdc("cache clear");
+    assert_eq!(build(), (3, 1));
+    sandbox.write("amdc.toml", format!("{manifest}wave = 64"));
+    assert_eq!(build(), (4, 1));
+    sandbox.write("amdc.toml", format!("{manifest}wave = 64\nbudget = {{ vgprs = 1 }}"));
+    assert!(!sandbox.attempt("build").status.success() && !sandbox.attempt("build").status.success());
+}
+
+#[test]
 fn the_summary_tells_duplicate_work_from_reused() {
     let sandbox = Sandbox::new();
     sandbox.write("old.ll", scaled("old", 3));
@@ -290,7 +318,8 @@ fn on_demand_bazel_builds_with_one_multiplex_worker() {
     }
     command.args(modules.split(' ').map(|module| format!("--override_module={module}=%workspace%/stubs/{module}")));
     sandbox.write("host/BUILD", "platform(name = 'host')");
-    let output = command.args(["--host_platform=//host", "--platforms=//host"]).output().unwrap();
+    let output =
+        command.args(["--repo_contents_cache=", "--host_platform=//host", "--platforms=//host"]).output().unwrap();
     let said = text(&output.stderr);
     assert!(output.status.success() && said.contains("4 worker") && said.contains("multiplex-worker"), "{said}");
     assert_eq!(

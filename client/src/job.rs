@@ -103,20 +103,27 @@ impl Job {
             response.diagnostics.push(diagnostic);
             Box::new(response)
         })?;
+        let mut request = self.settings();
+        (request.id, request.source) = (id as u64, Some(Source::Content(content)));
+        if let Some(Ok(path)) = self.path().map(std::path::absolute) {
+            request.label = Bytes::copy_from_slice(blake3::hash(path.as_os_str().as_encoded_bytes()).as_bytes());
+        }
+        Ok(request)
+    }
+
+    /// The request without its id, source or label.
+    pub(crate) fn settings(&self) -> CompileRequest {
         let mut request = CompileRequest::default();
-        request.id = id as u64;
-        request.source = Some(Source::Content(content));
         request.set_language(self.language);
         request.targets.clone_from(&self.targets);
         request.options = Some(self.options.clone());
         (request.figures, request.explain) = (self.wants_figures, self.wants_explanations);
         (request.check_cache, request.remote_execution) = (self.checks_cache, self.may_run_remotely);
-        if let Input::File(path, _) = &self.input
-            && let Ok(path) = std::path::absolute(path)
-        {
-            request.label = Bytes::copy_from_slice(blake3::hash(path.as_os_str().as_encoded_bytes()).as_bytes());
-        }
-        Ok(request)
+        request
+    }
+
+    pub(crate) fn path(&self) -> Option<&Path> {
+        if let Input::File(path, _) = &self.input { Some(path) } else { None }
     }
 
     fn read(&self) -> io::Result<Bytes> {

@@ -7,7 +7,7 @@ use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use hyper_util::rt::TokioIo;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
@@ -53,6 +53,12 @@ impl Home {
     /// Where a daemon that a client started writes its log.
     pub fn log(&self) -> PathBuf {
         self.directory.join("daemon/log")
+    }
+
+    /// Where `amdc build` notes what it wrote.
+    #[doc(hidden)]
+    pub fn ledgers(&self) -> PathBuf {
+        self.directory.join("ledgers")
     }
 
     /// Starts `program` as the daemon unless one runs, and returns when it serves.
@@ -169,6 +175,28 @@ pub(crate) fn connect(path: &Path) -> Result<UnixStream, Error> {
 pub(crate) fn into_async(stream: UnixStream) -> io::Result<tokio::net::UnixStream> {
     stream.set_nonblocking(true)?;
     tokio::net::UnixStream::from_std(stream)
+}
+
+/// What changes whenever a regular file's content does, even if its time of modification is set back.
+pub(crate) struct Fingerprint {
+    pub bytes: Vec<u8>,
+    changed: Duration,
+}
+
+impl Fingerprint {
+    pub fn of(path: &Path) -> Option<Self> {
+        let found = fs::metadata(path).ok().filter(fs::Metadata::is_file)?;
+        let changed = Duration::new(found.ctime().try_into().ok()?, found.ctime_nsec() as u32);
+        let parts =
+            [found.len(), found.ino(), found.mtime() as u64, found.mtime_nsec() as u64, changed.as_nanos() as u64];
+        Some(Self { bytes: parts.map(u64::to_le_bytes).concat(), changed })
+    }
+
+    /// Whether the file system's clock had moved on by then. Some count only in pairs of seconds.
+    pub fn is_settled(&self, then: SystemTime) -> bool {
+        let tick = Duration::from_millis(if self.changed.subsec_nanos() == 0 { 2000 } else { 20 });
+        SystemTime::UNIX_EPOCH + self.changed + tick < then
+    }
 }
 
 /// A channel to a socket, which connects when it is first used.

@@ -138,6 +138,7 @@ impl compiler_server::Compiler for Service {
         require_local(&call)?;
         self.blocking(|state| {
             state.engine.clear();
+            let _ = std::fs::remove_dir_all(state.home.ledgers());
             api::ClearCacheResponse::default()
         })
         .await

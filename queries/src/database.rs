@@ -164,7 +164,7 @@ fn read_through<F: Payload, T: Payload>(
             fresh = Some(Arc::new(value));
             match stage {
                 Stage::Emit => (facts, blake3::hash(unverified.insert(bytes))),
-                _ => (facts, shelf.store.put_content(bytes)),
+                _ => (facts, shelf.store.put_content_in(stage.series(), bytes)),
             }
         });
         if unverified.is_none() && !matches!(record, Err(Diagnostic { severity: Severity::Internal, .. })) {
@@ -179,6 +179,7 @@ fn read_through<F: Payload, T: Payload>(
         digest,
         value: Mutex::new(fresh),
         is_transient: stage.is_transient(),
+        series: stage.series(),
         shelf: shelf.clone(),
         withheld,
         recompute,
@@ -301,8 +302,11 @@ mod tests {
         let store = Arc::new(Store::open(root.path(), 1 << 30).unwrap());
         let runner = Runner { session: Some(Session::new(store.clone())), ..Runner::default() };
         let fail = || runner.run::<_, u32>(Stage::Isel, 1, 7u32, |_| panic!("a fault")).is_ok();
-        assert!(std::panic::catch_unwind(std::panic::AssertUnwindSafe(fail)).is_err());
+        for _ in 0..2 {
+            assert!(std::panic::catch_unwind(std::panic::AssertUnwindSafe(fail)).is_err());
+        }
         assert_eq!(store.check().entries, 0);
-        assert_eq!(*runner.run(Stage::Isel, 1, 7u32, Ok).unwrap().get().unwrap(), 7);
+        assert_eq!(*runner.run(Stage::Isel, 1, 8u32, Ok).unwrap().get().unwrap(), 8);
+        assert_eq!(runner.counters.counts()[0].computed, 3);
     }
 }

@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use serde::de::DeserializeOwned;
 use serde::{Serialize, Serializer};
 
+use crate::store::Series;
 use crate::{Digest, Outcome, Store};
 
 pub trait Payload: Clone + Serialize + DeserializeOwned + Send + Sync + 'static {}
@@ -38,6 +39,7 @@ pub struct Stored<T> {
     pub digest: Digest,
     pub value: Mutex<Option<Arc<T>>>,
     pub is_transient: bool,
+    pub series: Series,
     pub shelf: Arc<Shelf>,
     pub withheld: Mutex<Option<Withheld>>,
     /// For when the store has lost the value.
@@ -102,14 +104,16 @@ impl<T: Payload> Stored<T> {
 
     fn load(&self) -> Outcome<T> {
         let store = &self.shelf.store;
-        let stored = store.get(&self.digest).and_then(|bytes| Some((postcard::from_bytes(&bytes).ok()?, bytes.len())));
+        let stored = store
+            .get_from(self.series, &self.digest)
+            .and_then(|bytes| Some((postcard::from_bytes(&bytes).ok()?, bytes.len())));
         let (value, size) = match stored {
             Some(found) => found,
             None => {
                 let value = (self.recompute)()?;
                 let bytes = crate::encode(&value);
                 let size = bytes.len();
-                store.put_content(bytes);
+                store.put_content_in(self.series, bytes);
                 (value, size)
             }
         };

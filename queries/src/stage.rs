@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use serde::{Deserialize, Serialize};
 
 use crate::Digest;
+use crate::store::Series;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug, Serialize, Deserialize)]
 pub enum Stage {
@@ -36,6 +37,10 @@ impl Stage {
     /// later reader gets it from the store, for about a hundredth of what computing it cost.
     pub(crate) fn is_transient(self) -> bool {
         !matches!(self, Self::Simplify | Self::Resolve | Self::Emit)
+    }
+
+    pub(crate) fn series(self) -> Series {
+        if self.is_transient() && self != Self::Link { Series::Bulk } else { Series::Main }
     }
 }
 

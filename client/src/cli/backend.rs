@@ -71,6 +71,13 @@ pub fn local_daemon(home: &Home) -> Result<Client, Error> {
 }
 
 impl Backend<'_> {
+    /// The compiler's identity, if an earlier build's outputs may stand without a word from it.
+    pub fn identity_for_ledger(&self) -> Option<&'static str> {
+        let BatchFlags { no_cache, check_cache, json, .. } = self.flags;
+        let is_elsewhere = std::env::var_os("AMDC_SERVER").is_some_and(|address| !address.is_empty());
+        self.compiler.filter(|_| !(no_cache || check_cache || json || is_elsewhere)).map(LinkedCompiler::identity)
+    }
+
     /// Calls `finished` once for each job, unless the batch fails as a whole.
     pub fn compile(
         &self,

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, SystemTime};
 
 use super::backend::{Backend, BatchFlags};
+use super::ledger::Ledger;
 use super::manifest::{self, Item, Plan};
 use super::outputs::{Tree, Unchanged};
 use super::report::Report;
@@ -58,13 +59,14 @@ fn stamp(path: &Path) -> Option<(SystemTime, u64)> {
 
 /// `included` gets the files that the GLSL and HLSL sources depend on.
 fn build(backend: &Backend<'_>, plan: Plan, included: &mut BTreeSet<PathBuf>) -> Result<(), Failure> {
-    let Plan { root, out_dir, jobs, items, translations } = plan;
+    let Plan { manifest, out_dir, jobs, items, translations } = plan;
+    let root = manifest.parent().unwrap_or(Path::new(""));
     let mut report = Report::new(jobs.len(), backend.flags.json).with_table();
-    let translated =
-        shaders::translate(&translations, &root, &out_dir, backend.flags.jobs).map_err(Failure::refused)?;
+    let translated = shaders::translate(&translations, root, &out_dir, backend.flags.jobs).map_err(Failure::refused)?;
     report.add_front_end(translated.ran + translated.failures.len(), translated.skipped);
     *included = translated.inputs;
 
+    let mut ledger = backend.identity_for_ledger().and_then(|compiler| Ledger::open(compiler, &manifest, &out_dir));
     let (mut batch, mut indices) = (Vec::with_capacity(jobs.len()), Vec::with_capacity(jobs.len()));
     for (index, (job, item)) in jobs.into_iter().zip(&items).enumerate() {
         if let Some(said) = item.translation.and_then(|position| translated.failures.get(&position)) {
@@ -73,18 +75,29 @@ fn build(backend: &Backend<'_>, plan: Plan, included: &mut BTreeSet<PathBuf>) ->
             diagnostic.message.clone_from(said);
             response.diagnostics.push(diagnostic);
             report.add(index, &item.source, &item.permutation, &response, Ok(Vec::new()));
-        } else {
-            batch.push(backend.flags.apply(job));
-            indices.push(index);
+            continue;
+        }
+        let key = ledger.as_ref().and_then(|ledger| ledger.key(&job, item));
+        match key.and_then(|key| ledger.as_mut()?.carry_over(&key)) {
+            Some(outputs) => report.add_untouched(outputs),
+            None => {
+                batch.push(backend.flags.apply(job));
+                indices.push((index, key));
+            }
         }
     }
     let mut tree = Tree::new(out_dir, Unchanged::Leave);
     backend.compile(&batch, &mut |position, mut response| {
-        let (index, item) = (indices[position], &items[indices[position]]);
+        let (index, key) = indices[position];
+        let item = &items[index];
         check_budget(item, &mut response);
         let written = tree.write(&item.name, &response.outputs);
+        if let (Some(ledger), Some(key), Ok(paths), []) = (&mut ledger, key, &written, &response.diagnostics[..]) {
+            ledger.record(key, paths);
+        }
         report.add(index, &item.source, &item.permutation, &response, written);
     })?;
+    ledger.into_iter().for_each(Ledger::save);
     report.finish()
 }
 

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::num::NonZeroU32;
 use std::path::{Component, Path, PathBuf};
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use super::shaders::{Dialect, Recipe, Stage, Translation};
 use super::{Failure, LinkedCompiler, read_text};
@@ -61,7 +61,7 @@ struct Variant {
     defines: Vec<(String, String)>,
 }
 
-#[derive(Clone, Copy, Deserialize)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Budget {
     vgprs: Option<u32>,
@@ -97,8 +97,7 @@ impl Budget {
 
 /// The jobs, and for each one where it comes from and goes to.
 pub struct Plan {
-    /// The manifest's directory.
-    pub root: PathBuf,
+    pub manifest: PathBuf,
     pub out_dir: PathBuf,
     pub jobs: Vec<Job>,
     pub items: Vec<Item>,
@@ -127,7 +126,7 @@ pub fn plan(path: &Path, compiler: Option<&dyn LinkedCompiler>) -> Result<Plan, 
     };
     let targets =
         manifest.group.iter().map(|group| expand(manifest.targets_of(group))).collect::<Result<Vec<_>, _>>()?;
-    manifest.plan(path.parent().unwrap_or(Path::new("")), &targets).map_err(|cause| Failure::file(path, cause))
+    manifest.plan(path, &targets).map_err(|cause| Failure::file(path, cause))
 }
 
 /// serde quotes the unknown word, and then those that it expected.
@@ -147,13 +146,14 @@ impl Manifest {
     }
 
     /// `target_ids` has a list for each group.
-    fn plan(&self, root: &Path, target_ids: &[Vec<String>]) -> Result<Plan, String> {
+    fn plan(&self, path: &Path, target_ids: &[Vec<String>]) -> Result<Plan, String> {
         if self.group.is_empty() {
             return Err("there is no [[group]] to build".to_owned());
         }
+        let root = path.parent().unwrap_or(Path::new(""));
         let out_dir = root.join(self.out_dir.as_deref().unwrap_or("out".as_ref()));
         let mut plan =
-            Plan { root: root.to_owned(), out_dir, jobs: Vec::new(), items: Vec::new(), translations: Vec::new() };
+            Plan { manifest: path.to_owned(), out_dir, jobs: Vec::new(), items: Vec::new(), translations: Vec::new() };
         let (mut owners, mut translations) = (HashMap::<_, Vec<(usize, &[String])>>::new(), HashMap::new());
         for (group, ids) in self.group.iter().zip(target_ids) {
             let (sources, variants) = (group.sources(root, &plan.out_dir)?, group.variants()?);

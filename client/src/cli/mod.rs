@@ -6,6 +6,7 @@ mod compile;
 mod daemon;
 mod explain;
 mod failure;
+mod ledger;
 mod llc;
 mod manifest;
 mod outputs;

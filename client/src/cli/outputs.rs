@@ -76,7 +76,7 @@ pub fn write_file(path: &Path, outputs: &[Output]) -> Result<Vec<PathBuf>, Failu
 }
 
 /// Gives a file new content all at once, so that no reader ever sees a part of it.
-fn replace(path: &Path, content: &[u8], unchanged: Unchanged) -> io::Result<()> {
+pub fn replace(path: &Path, content: &[u8], unchanged: Unchanged) -> io::Result<()> {
     let is_equal = || fs::read(path).is_ok_and(|old| old == content);
     let touch = || fs::File::open(path).and_then(|file| file.set_modified(std::time::SystemTime::now())).is_ok();
     match fs::symlink_metadata(path) {

@@ -114,22 +114,7 @@ impl Report {
             self.warning = Some(warning.clone());
             self.say(&format!("warning: {warning}\n"));
         }
-        for count in &response.stages {
-            match self.stages.iter_mut().find(|total| total.stage == count.stage) {
-                Some(total) => {
-                    total.computed += count.computed;
-                    total.reused += count.reused;
-                    total.duplicate += count.duplicate;
-                }
-                None => {
-                    // Keeps the pipeline's order, which each response has for its own stages.
-                    let mut later = response.stages.iter().skip_while(|other| other.stage != count.stage);
-                    let position =
-                        later.find_map(|other| self.stages.iter().position(|known| known.stage == other.stage));
-                    self.stages.insert(position.unwrap_or(self.stages.len()), count.clone());
-                }
-            }
-        }
+        self.add_stages(&response.stages);
         if let Some(entries) = &mut self.json {
             let outputs = (response.outputs.iter().zip(&paths)).map(|(output, path)| {
                 json!({"target": output.target, "path": path.to_string_lossy(), "size": output.content.len()})
@@ -158,6 +143,34 @@ impl Report {
             }
         }
         self.show_progress();
+    }
+
+    /// A file whose outputs stand from an earlier build. It counts as a plain hit.
+    pub fn add_untouched(&mut self, outputs: usize) {
+        let mut count = StageCount::default();
+        (count.stage, count.reused) = ("link".to_owned(), outputs as u64);
+        self.add_stages(&[count]);
+        self.finished += 1;
+        self.outputs += outputs;
+    }
+
+    fn add_stages(&mut self, stages: &[StageCount]) {
+        for count in stages {
+            match self.stages.iter_mut().find(|total| total.stage == count.stage) {
+                Some(total) => {
+                    total.computed += count.computed;
+                    total.reused += count.reused;
+                    total.duplicate += count.duplicate;
+                }
+                None => {
+                    // Keeps the pipeline's order, which each response has for its own stages.
+                    let mut later = stages.iter().skip_while(|other| other.stage != count.stage);
+                    let position =
+                        later.find_map(|other| self.stages.iter().position(|known| known.stage == other.stage));
+                    self.stages.insert(position.unwrap_or(self.stages.len()), count.clone());
+                }
+            }
+        }
     }
 
     fn show_progress(&mut self) {

@@ -5,13 +5,13 @@
 
 use std::io::{self, BufRead, ErrorKind, Read, Write};
 
-use super::{Store, Value};
+use super::{Series, Store, Value};
 use crate::Digest;
 
 const HEADER: &[u8] = b"amdc cache 1\n";
 
 impl Store {
-    /// Returns the number of entries. The oldest come first, so that a smaller store keeps the newest.
+    /// Returns the number of entries. The least valuable come first, so that a smaller store keeps the rest.
     pub fn export(&self, mut out: impl Write) -> io::Result<u64> {
         let mut count = 0;
         out.write_all(HEADER)?;
@@ -46,7 +46,7 @@ impl Store {
                 return Err(damaged("it is damaged or cut short"));
             }
             let is_content = blake3::hash(&value) == key;
-            self.disk.put(&key.into(), &Value { bytes: value.into(), is_content });
+            self.disk.put(&key.into(), &Value { bytes: value.into(), is_content, series: Series::Main });
             count += 1;
         }
         Ok(count)

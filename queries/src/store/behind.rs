@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use rustc_hash::FxHashMap;
 
+use super::Series;
 use crate::Digest;
 
 /// The writer lets values gather for this long, or until they take this much memory.
@@ -19,6 +20,7 @@ pub struct Value {
     pub bytes: Arc<Vec<u8>>,
     /// Whether its key is its digest.
     pub is_content: bool,
+    pub series: Series,
 }
 
 #[derive(Default)]

@@ -14,8 +14,8 @@ use std::time::Duration;
 use positioned_io::{RandomAccessFile, ReadAt, WriteAt};
 use serde::{Deserialize, Serialize};
 
-use super::CheckReport;
 use super::behind::Value;
+use super::{CheckReport, Series};
 use crate::Digest;
 
 const INLINE_LIMIT: usize = 1024;
@@ -32,6 +32,7 @@ enum Entry<'a> {
 }
 
 pub struct Generation {
+    pub series: Series,
     path: PathBuf,
     index: sled::Db,
     pack: RandomAccessFile,
@@ -48,7 +49,7 @@ fn contained<T>(call: impl FnOnce() -> sled::Result<T>) -> io::Result<T> {
 }
 
 impl Generation {
-    pub fn open(path: &Path) -> io::Result<Self> {
+    pub fn open(series: Series, path: &Path) -> io::Result<Self> {
         fs::create_dir_all(path)?;
         let pack = File::options().read(true).write(true).create(true).truncate(false).open(path.join("pack"))?;
         let config = sled::Config::new().path(path.join("index")).cache_capacity(INDEX_CACHE_BYTES);
@@ -63,6 +64,7 @@ impl Generation {
             }
         };
         Ok(Self {
+            series,
             path: path.to_owned(),
             pack_bytes: AtomicU64::new(pack.metadata()?.len()),
             index_bytes: AtomicU64::new(index.size_on_disk()?),
@@ -102,11 +104,17 @@ impl Generation {
             return None;
         }
         match postcard::from_bytes(entry).ok()? {
-            Entry::Inline(bytes) => Some(Value { bytes: Arc::new(bytes.to_vec()), is_content: false }),
+            Entry::Inline(bytes) => {
+                Some(Value { bytes: Arc::new(bytes.to_vec()), is_content: false, series: self.series })
+            }
             Entry::Packed { digest, offset, length } => {
                 let mut bytes = vec![0; length as usize];
                 self.pack.read_exact_at(offset, &mut bytes).ok()?;
-                (blake3::hash(&bytes) == digest).then(|| Value { bytes: Arc::new(bytes), is_content: digest == key })
+                (blake3::hash(&bytes) == digest).then(|| Value {
+                    bytes: Arc::new(bytes),
+                    is_content: digest == key,
+                    series: self.series,
+                })
             }
         }
     }

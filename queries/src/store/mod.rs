@@ -23,6 +23,15 @@ pub enum OpenError {
     Thread(std::io::Error),
 }
 
+/// The two lists of generations, which keep bulky values from pushing out those that save the most work.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub(crate) enum Series {
+    /// The results of transient stages, which are most of the bytes and are seldom read again.
+    Bulk,
+    /// Records, outputs, and all other results.
+    Main,
+}
+
 pub struct Store {
     disk: Arc<Disk>,
     queue: Arc<Queue>,
@@ -60,8 +69,12 @@ impl Store {
     }
 
     pub(crate) fn get(&self, key: &Digest) -> Option<Arc<Vec<u8>>> {
+        self.get_from(Series::Main, key)
+    }
+
+    pub(crate) fn get_from(&self, series: Series, key: &Digest) -> Option<Arc<Vec<u8>>> {
         self.queue.get(key).or_else(|| {
-            let (value, is_aging) = self.disk.get(key)?;
+            let (value, is_aging) = self.disk.get(series, key)?;
             let bytes = value.bytes.clone();
             if is_aging {
                 self.put(*key, value);
@@ -72,13 +85,17 @@ impl Store {
 
     /// A later value replaces an earlier one.
     pub(crate) fn put_record(&self, key: &Digest, bytes: &[u8]) {
-        self.put(*key, Value { bytes: Arc::new(bytes.to_vec()), is_content: false });
+        self.put(*key, Value { bytes: Arc::new(bytes.to_vec()), is_content: false, series: Series::Main });
     }
 
     /// Stores bytes under their own digest, and returns it.
     pub(crate) fn put_content(&self, bytes: Vec<u8>) -> Digest {
+        self.put_content_in(Series::Main, bytes)
+    }
+
+    pub(crate) fn put_content_in(&self, series: Series, bytes: Vec<u8>) -> Digest {
         let digest = blake3::hash(&bytes);
-        self.put(digest, Value { bytes: Arc::new(bytes), is_content: true });
+        self.put(digest, Value { bytes: Arc::new(bytes), is_content: true, series });
         digest
     }
 

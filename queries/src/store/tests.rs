@@ -92,3 +92,17 @@ fn a_newer_format_is_refused_and_left_alone() {
     assert!(matches!(Store::open(root.path(), LEAST_LIMIT), Err(OpenError::Newer { version: 2, .. })));
     assert_eq!(fs::read_dir(root.path()).unwrap().count(), 1);
 }
+
+#[test]
+fn bulk_does_not_push_out_the_rest() {
+    let root = tempfile::tempdir().unwrap();
+    let store = Store::open(root.path(), LEAST_LIMIT).unwrap();
+    let mut block = content(0, 1 << 19);
+    let write = |number: u64| {
+        block[..8].copy_from_slice(&number.to_le_bytes());
+        (store.put_content_in(Series::Bulk, block.clone()), store.put_content(content(number, 20_000)))
+    };
+    let keys: Vec<_> = (0..4 * (LEAST_LIMIT >> 19)).map(write).collect();
+    assert!(store.status().size_bytes <= LEAST_LIMIT + LEAST_LIMIT / 4);
+    assert!(store.get_from(Series::Bulk, &keys[0].0).is_none() && keys.iter().all(|(_, key)| store.get(key).is_some()));
+}
