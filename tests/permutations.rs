@@ -107,3 +107,47 @@ fn dxc_gets_its_own_flags_and_runs_again_when_it_changes() {
     install("1.1");
     assert_eq!(compiles(), 2);
 }
+
+#[test]
+#[ignore = "needs glslangValidator"]
+fn pipeline_state_reaches_the_code_from_a_manifest_or_a_file_and_reflection_comes_back() {
+    let sandbox = Sandbox::new();
+    let shader = "layout(set = 1, binding = 2) uniform Tint { vec4 tint; };\nlayout(location = 0) out vec4 colour;";
+    sandbox.write("a.frag", format!("#version 450\n{shader}\nvoid main() {{ colour = tint; }}"));
+    succeed(&mut sandbox.tool("glslangValidator", "-V --target-env vulkan1.2 a.frag -o a.spv"));
+    let state = "color-formats = ['R8G8B8A8_UNORM']\nbindings = [{ set = 1, binding = 2, offset = 16 }]\n";
+    sandbox.write(
+        "amdc.toml",
+        format!("[[group]]\nsources = ['a.frag']\ntargets = ['gfx1030']\n[group.pipeline]\n{state}"),
+    );
+    sandbox.write("state.toml", state);
+    sandbox.write(
+        "state.json",
+        r#"{"color_formats": ["r8g8b8a8_unorm"], "bindings": [{"set": 1, "binding": 2, "offset": 16}]}"#,
+    );
+    let offset = |line: &str| sandbox.json(line)["files"][0]["reflection"]["bindings"][0]["offset"].as_u64().unwrap();
+    assert_eq!([offset("build"), offset("build"), offset("compile a.spv --target gfx1030 -o plain")], [16, 16, 128]);
+    for file in ["state.toml", "state.json"] {
+        assert_eq!(offset(&format!("compile a.spv --target gfx1030 -o stated --pipeline {file}")), 16);
+        assert!(
+            sandbox.read("stated") == sandbox.read("out/gfx1030/a.frag.elf")
+                && sandbox.read("stated") != sandbox.read("plain")
+        );
+    }
+    sandbox.write("state.toml", "samples = 3");
+    assert!(text(&sandbox.attempt("compile a.spv --target gfx1030 --pipeline state.toml").stderr).contains("not 3"));
+}
+
+#[test]
+#[ignore = "needs glslangValidator"]
+fn a_triple_makes_a_compute_shader_a_kernel_that_runs() {
+    let sandbox = Sandbox::new();
+    let main = "[numthreads(64, 1, 1)] void main(uint3 id : SV_DispatchThreadID) { words[id.x] *= FACTOR; }";
+    sandbox.write("k.comp.hlsl", format!("RWStructuredBuffer<uint> words;\n{main}\n"));
+    let group =
+        "sources = ['*.hlsl']\ntargets = ['gfx1030']\ntriple = 'amdgcn-amd-amdhsa'\ndefines = { FACTOR = [3, 5] }";
+    sandbox.write("amdc.toml", format!("[[group]]\n{group}"));
+    sandbox.amdc("build");
+    let third = |factor: u32| sandbox.run_over_lanes(&format!("out/gfx1030/k.comp.FACTOR={factor}.hsaco"), "main")[2];
+    assert_eq!([third(3), third(5)], [6, 10]);
+}

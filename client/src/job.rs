@@ -21,6 +21,7 @@ pub struct Job {
     options: Options,
     wants_figures: bool,
     wants_explanations: bool,
+    wants_reflection: bool,
     checks_cache: bool,
     may_run_remotely: bool,
 }
@@ -52,6 +53,7 @@ impl Job {
             options: Options::default(),
             wants_figures: false,
             wants_explanations: false,
+            wants_reflection: false,
             checks_cache: false,
             may_run_remotely: false,
         }
@@ -78,6 +80,11 @@ impl Job {
     /// Asks for an [`Explanation`](crate::Explanation) of each function.
     pub fn explain(self, wants_explanations: bool) -> Self {
         Self { wants_explanations, ..self }
+    }
+
+    /// Asks for the response's `reflection`, which SPIR-V has.
+    pub fn reflection(self, wants_reflection: bool) -> Self {
+        Self { wants_reflection, ..self }
     }
 
     /// Also compiles without the cache, and gives an internal error if the results differ.
@@ -118,6 +125,7 @@ impl Job {
         request.targets.clone_from(&self.targets);
         request.options = Some(self.options.clone());
         (request.figures, request.explain) = (self.wants_figures, self.wants_explanations);
+        request.reflection = self.wants_reflection;
         (request.check_cache, request.remote_execution) = (self.checks_cache, self.may_run_remotely);
         request
     }

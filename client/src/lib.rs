@@ -23,8 +23,8 @@ mod job;
 mod unix;
 
 pub use amdc_proto::v1::{
-    CacheCheck, CacheStatus, CompileResponse, DaemonStatus, Diagnostic, DiagnosticKind, Explanation, Figures, Language,
-    Options, Origin, Output, RemoteStatus, StageCount,
+    BindingLayout, CacheCheck, CacheStatus, CompileResponse, DaemonStatus, Diagnostic, DiagnosticKind, Explanation,
+    Figures, Language, Options, Origin, Output, PipelineState, RemoteStatus, StageCount, VertexAttribute,
 };
 pub use client::{Batch, Client, Credentials};
 pub use job::Job;

@@ -3,7 +3,8 @@
 use amdc_proto::SOURCE_LIMIT;
 use amdc_proto::v1::{self as api, compile_request};
 use amdc_queries::{
-    Count, Digest, Explanation, Fault, Job, Language, Options, Output, Report, Severity, Source, TargetChoice,
+    Count, Digest, Explanation, Fault, Job, Language, Options, Output, PipelineState, Report, Severity, Source,
+    TargetChoice, state,
 };
 use prost::Message;
 
@@ -19,6 +20,7 @@ const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
 pub struct Reply {
     pub id: u64,
     wants_figures: bool,
+    wants_reflection: bool,
     pub wants_remote: bool,
 }
 
@@ -94,7 +96,12 @@ pub fn decode(mut request: api::CompileRequest, batch: u64) -> Result<Request, S
     };
     let wants_remote = request.remote_execution || !request.required_remote.is_empty();
     Ok(Request {
-        reply: Reply { id: request.id, wants_figures: request.figures, wants_remote },
+        reply: Reply {
+            id: request.id,
+            wants_figures: request.figures,
+            wants_reflection: request.reflection,
+            wants_remote,
+        },
         checks_cache: request.check_cache,
         for_workers: for_workers.filter(|_| job.is_shared()),
         job,
@@ -112,6 +119,7 @@ fn decode_options(language: Language, given: api::Options) -> Result<Options, St
             version @ 4..=6 => Some(version as u8),
             version => return Err(format!("code object version {version} is not supported")),
         },
+        pipeline: decode_pipeline(given.pipeline.unwrap_or_default())?,
         ..Options::default()
     };
     options.specializations.sort();
@@ -124,6 +132,23 @@ fn decode_options(language: Language, given: api::Options) -> Result<Options, St
         options.set_triple(&given.triple)?;
     }
     Ok(options)
+}
+
+fn decode_pipeline(given: api::PipelineState) -> Result<PipelineState, String> {
+    let attribute = |api::VertexAttribute { location, binding, offset, format, instance_divisor, .. }| {
+        state::VertexAttribute { location, binding, offset, format, instance_divisor }
+    };
+    let binding =
+        |api::BindingLayout { set, binding, offset, stride, .. }| state::BindingLayout { set, binding, offset, stride };
+    let pipeline = PipelineState {
+        vertex_attributes: given.vertex_attributes.into_iter().map(attribute).collect(),
+        color_formats: given.color_formats,
+        samples: given.samples,
+        bindings: given.bindings.into_iter().map(binding).collect(),
+        robust_access: given.robust_access,
+        distances_to_fragment: given.distances_to_fragment,
+    };
+    pipeline.check().map(|()| pipeline)
 }
 
 impl Reply {
@@ -141,6 +166,11 @@ impl Reply {
             (message.function, message.stages, message.cause) = (function, stage_counts(&counts), cause);
             message
         }));
+        if self.wants_reflection
+            && let Some(reflection) = report.result.iter().flatten().find_map(|output| output.reflection.as_ref())
+        {
+            response.reflection = serde_json::to_string(reflection).expect("a reflection is plain data");
+        }
         match report.result.and_then(|outputs| outputs.into_iter().map(|output| self.output(output)).collect()) {
             Ok(outputs) => response.outputs = outputs,
             Err(faults) => response.diagnostics.extend(faults.into_iter().map(|fault| diagnostic(fault, source))),

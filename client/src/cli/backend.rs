@@ -34,7 +34,7 @@ pub struct BatchFlags {
 
 impl BatchFlags {
     pub fn apply(self, job: Job) -> Job {
-        job.check_cache(self.check_cache).remote_execution(self.remote_exec)
+        job.check_cache(self.check_cache).remote_execution(self.remote_exec).reflection(self.json)
     }
 }
 

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::backend::{Backend, BatchFlags};
 use super::outputs::{Tree, Unchanged, check_names, write_file};
+use super::pipeline::Pipeline;
 use super::report::Report;
 use super::{Failure, LinkedCompiler};
 use crate::{Job, Options};
@@ -22,6 +23,19 @@ pub struct Arguments {
     /// Write the only output to FILE, or with `-` to standard output
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
+    #[command(flatten)]
+    options: OptionFlags,
+    /// code-object, obj, asm, bundle, or a stage whose result to print: parse, simplify, resolve, legalize, isel, fold,
+    /// wqm or regalloc
+    #[arg(long, value_name = "KIND", default_value = "code-object")]
+    emit: String,
+    #[command(flatten)]
+    flags: BatchFlags,
+}
+
+// The flags that `compile` and `explain` share. A doc comment here would become their help.
+#[derive(clap::Args)]
+pub struct OptionFlags {
     /// Lanes per wave [default: the source's, or else the target's]
     #[arg(long, value_name = "32|64")]
     wave: Option<u32>,
@@ -31,12 +45,24 @@ pub struct Arguments {
     /// Set a SPIR-V specialization constant
     #[arg(long, value_name = "ID=VALUE", value_parser = specialization)]
     spec: Vec<(u32, String)>,
-    /// code-object, obj, asm, bundle, or a stage whose result to print: parse, simplify, resolve, legalize, isel, fold,
-    /// wqm or regalloc
-    #[arg(long, value_name = "KIND", default_value = "code-object")]
-    emit: String,
-    #[command(flatten)]
-    flags: BatchFlags,
+    /// For SPIR-V: vertex and colour formats, set layouts and the like, in TOML or JSON
+    #[arg(long, value_name = "FILE")]
+    pipeline: Option<PathBuf>,
+    /// Replace the file's triple; amdgcn-amd-amdhsa makes a SPIR-V compute shader an HSA kernel
+    #[arg(long)]
+    triple: Option<String>,
+}
+
+impl OptionFlags {
+    pub fn options(self) -> Result<Options, Failure> {
+        let mut options = Options::default();
+        options.wave_size = self.wave.unwrap_or_default();
+        options.entry = self.entry.unwrap_or_default();
+        options.specializations = self.spec.into_iter().collect();
+        options.pipeline = self.pipeline.as_deref().map(Pipeline::read).transpose()?.as_ref().map(Pipeline::state);
+        options.triple = self.triple.unwrap_or_default();
+        Ok(options)
+    }
 }
 
 fn specialization(text: &str) -> Result<(u32, String), String> {
@@ -60,7 +86,8 @@ impl Arguments {
         if self.flags.json || self.writes_standard_output() {
             return Err(Failure::usage("a worker takes neither --json nor `-o -`"));
         }
-        let paths = self.files.iter_mut().chain([&mut self.out_dir]).chain(&mut self.output);
+        let paths =
+            self.files.iter_mut().chain([&mut self.out_dir]).chain(&mut self.output).chain(&mut self.options.pipeline);
         paths.for_each(|path| *path = directory.join(&path));
         Ok(self)
     }
@@ -76,12 +103,9 @@ impl Arguments {
         if self.flags.json && self.writes_standard_output() {
             return Err(Failure::usage("--json and `-o -` would both write to standard output"));
         }
-        let Self { files, target, out_dir, output, wave, entry, spec, emit, flags } = self;
+        let Self { files, target, out_dir, output, options, emit, flags } = self;
         check_names(&files)?;
-        let mut options = Options::default();
-        options.wave_size = wave.unwrap_or_default();
-        options.entry = entry.unwrap_or_default();
-        options.specializations = spec.into_iter().collect();
+        let mut options = options.options()?;
         options.emit = emit;
         let job = |file| flags.apply(Job::file(file).targets(&target).options(options.clone()));
         let mut tree = Tree::new(out_dir, Unchanged::Touch);

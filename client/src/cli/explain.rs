@@ -6,9 +6,10 @@ use std::path::PathBuf;
 use serde_json::json;
 
 use super::backend::Backend;
+use super::compile::OptionFlags;
 use super::report::{exit_of, print_diagnostics, stages_json};
 use super::{Failure, LinkedCompiler};
-use crate::{Explanation, Job, Options, StageCount};
+use crate::{Explanation, Job, StageCount};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -16,17 +17,15 @@ pub struct Arguments {
     /// One processor or target id
     #[arg(short, long)]
     target: String,
-    /// Lanes per wave [default: the source's, or else the target's]
-    #[arg(long, value_name = "32|64")]
-    wave: Option<u32>,
+    #[command(flatten)]
+    options: OptionFlags,
     /// Print JSON
     #[arg(long)]
     json: bool,
 }
 
 pub fn run(arguments: Arguments, compiler: Option<&dyn LinkedCompiler>) -> Result<(), Failure> {
-    let mut options = Options::default();
-    options.wave_size = arguments.wave.unwrap_or_default();
+    let options = arguments.options.options()?;
     let job = Job::file(&arguments.file).targets([arguments.target]).options(options).explain(true);
     let response = Backend::compile_one(compiler, job)?;
     print_diagnostics(&arguments.file, &response);

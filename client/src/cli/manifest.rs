@@ -6,6 +6,7 @@ use std::path::{Component, Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use super::pipeline::Pipeline;
 use super::shaders::{Dialect, Recipe, Stage, Translation};
 use super::{Failure, LinkedCompiler, read_text};
 use crate::{Figures, Job, Options};
@@ -41,6 +42,9 @@ struct Group {
     #[serde(default)]
     specializations: BTreeMap<String, Vec<toml::Value>>,
     budget: Option<Budget>,
+    #[serde(default)]
+    triple: String,
+    pipeline: Option<Pipeline>,
     /// A list is an axis, and anything else is the same in each permutation.
     #[serde(default)]
     defines: BTreeMap<String, toml::Value>,
@@ -130,7 +134,7 @@ pub fn plan(path: &Path, compiler: Option<&dyn LinkedCompiler>) -> Result<Plan, 
 }
 
 /// serde quotes the unknown word, and then those that it expected.
-fn with_suggestion(error: &toml::de::Error) -> String {
+pub fn with_suggestion(error: &toml::de::Error) -> String {
     let mut quoted = error.message().split('`').skip(1).step_by(2);
     let unknown =
         quoted.next().filter(|_| error.message().starts_with("unknown")).unwrap_or_default().to_ascii_lowercase();
@@ -254,6 +258,7 @@ impl Group {
     fn variants(&self) -> Result<Vec<Variant>, String> {
         let mut options = Options::default();
         (options.wave_size, options.emit) = (self.wave.map_or(0, NonZeroU32::get), self.emit.clone());
+        (options.triple, options.pipeline) = (self.triple.clone(), self.pipeline.as_ref().map(Pipeline::state));
         let mut variants = vec![Variant { suffix: String::new(), options, defines: Vec::new() }];
         if !self.entries.is_empty() {
             multiply(&mut variants, &self.entries, "", |variant, entry| variant.options.entry = entry)?;

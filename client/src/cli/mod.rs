@@ -10,6 +10,7 @@ mod ledger;
 mod llc;
 mod manifest;
 mod outputs;
+mod pipeline;
 mod remote;
 mod report;
 mod shaders;

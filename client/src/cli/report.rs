@@ -128,6 +128,7 @@ impl Report {
                 "ok": exit.is_none(),
                 "outputs": outputs.collect::<Vec<_>>(),
                 "diagnostics": diagnostics,
+                "reflection": serde_json::from_str::<Value>(&response.reflection).ok(),
                 "stages": stages_json(&response.stages),
             });
         }
