@@ -234,7 +234,7 @@ fn finish(job: &Job, mut outputs: Vec<Output>) -> Vec<Output> {
     }
     let content =
         amdc_object::bundle::write(outputs.iter().map(|output| (output.target.as_str(), &output.content[..])));
-    vec![Output::new("", "hipfb", content)]
+    vec![Output { reflection: outputs.pop().and_then(|last| last.reflection), ..Output::new("", "hipfb", content) }]
 }
 
 impl Emit {
