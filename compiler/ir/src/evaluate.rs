@@ -83,9 +83,6 @@ fn evaluate_float(op: Op, ty: Type, from: Type, args: &[u64], imm: u64) -> Optio
         }
         (Op::FCmp, &[a, b]) => {
             let holds = |predicate: FloatPredicate| Some(u64::from(imm & predicate as u64 != 0));
-            if from == Type::S32 && [a, b].iter().any(|&bits| f32::from_bits(bits as u32).is_nan()) {
-                return holds(FloatPredicate::Uno);
-            }
             return match read(a)?.partial_cmp(&read(b)?)? {
                 std::cmp::Ordering::Equal => holds(FloatPredicate::Oeq),
                 std::cmp::Ordering::Greater => holds(FloatPredicate::Ogt),

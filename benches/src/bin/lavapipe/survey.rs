@@ -93,7 +93,7 @@ impl Survey {
     /// The scalars of a block that lie within its first `bytes`.
     pub fn fields(&self, slot: Slot, bytes: usize) -> Vec<Field> {
         let mut fields = Vec::new();
-        if let Some(&ty) = self.blocks.get(&slot) {
+        if let Some(&ty) = self.blocks.get(&slot).filter(|_| bytes > 0) {
             let (op, operands) = &self.definitions[&ty];
             self.walk(if *op == Op::TypeStruct { ty } else { operands[0] }, 0, 0, bytes, &mut fields);
         }

@@ -13,8 +13,8 @@ impl Folder<'_> {
         inst.constant().filter(|_| inst.ty == Type::S32).map(|bits| f32::from_bits(bits as u32))
     }
 
-    /// A variable that was never written may be taken for a NaN, which spares all that is computed from it.
-    fn is_nan(&self, value: Value) -> bool {
+    /// A variable that was never written is taken for a NaN, as AMD's drivers take it, which spares all that follows.
+    pub(super) fn is_nan(&self, value: Value) -> bool {
         self.builder.inst(value).op == Op::Undef || self.number(value).is_some_and(f32::is_nan)
     }
 

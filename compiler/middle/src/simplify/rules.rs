@@ -1,7 +1,7 @@
 //! What one instruction can be replaced by, given its operands.
 
 use amdc_ir::evaluate::{evaluate, signed};
-use amdc_ir::{Access, AddressSpace, Flags, IntPredicate, Op, Type, Value};
+use amdc_ir::{Access, AddressSpace, Flags, FloatPredicate, IntPredicate, Op, Type, Value};
 
 use super::Known;
 use super::copier::Args;
@@ -53,6 +53,10 @@ impl Folder<'_> {
             (Op::Add | Op::Sub | Op::Mul | Op::UDiv | Op::SDiv | Op::And | Op::Or | Op::Xor, &[a, b])
             | (Op::Shl | Op::LShr | Op::AShr, &[a, b]) => self.identity(op, ty, a, b),
             (Op::ICmp, &[a, b]) => self.compare_widened_boolean(IntPredicate::from_imm(*imm), a, b),
+            (Op::FCmp, &[a, b]) if self.is_raw && (self.is_nan(a) || self.is_nan(b)) => {
+                Some(self.builder.constant(ty, (*imm & FloatPredicate::Uno as u64 != 0).into()))
+            }
+            (Op::Select, &[condition, a, b]) if ty == Type::S1 && let Some(logic) = self.logic(condition, a, b) => Some(logic),
             (Op::Select, &[condition, a, b]) => match self.constant_of(condition) {
                 Some(bits) => Some(if bits == 0 { b } else { a }),
                 None if self.is_raw && self.builder.inst(a).op == Op::Undef => Some(b),
@@ -109,6 +113,21 @@ impl Folder<'_> {
             (Op::Or, _) if is_all_ones => Some(b),
             _ => None,
         }
+    }
+
+    /// `&&` and `||` that were branches come out as a choice between a value and the condition, or its inverse.
+    fn logic(&mut self, condition: Value, a: Value, b: Value) -> Option<Value> {
+        let inverts = |x, y| self.matching(x, Op::Xor).is_some_and(|[inner, ones]| inner == y && self.constant_of(ones) == Some(1));
+        let is_inverse = |arm| inverts(condition, arm) || inverts(arm, condition);
+        let (op, mut args) = match () {
+            () if !self.is_raw => return None,
+            () if b == condition => (Op::And, [condition, a]),
+            () if a == condition => (Op::Or, [condition, b]),
+            () if is_inverse(b) => (Op::Or, [b, a]),
+            () if is_inverse(a) => (Op::And, [a, b]),
+            () => return None,
+        };
+        Some(self.op(op, Type::S1, &mut args))
     }
 
     /// Unoptimized C tests a condition by widening it and comparing with zero.
