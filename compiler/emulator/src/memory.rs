@@ -59,8 +59,8 @@ impl Memory {
             Some(region) if is_write && !region.is_writable => {
                 Err(format!("a write to {}, which is read-only", region.name))
             }
-            Some(region) => Ok(&mut region.bytes[(address - region.start) as usize..][..count]),
-            None => Ok(&mut []),
+            Some(region) if count > 0 => Ok(&mut region.bytes[(address - region.start) as usize..][..count]),
+            _ => Ok(&mut []),
         }
     }
 

@@ -105,3 +105,12 @@ fn evaluate_float(op: Op, ty: Type, from: Type, args: &[u64], imm: u64) -> Optio
         _ => None,
     }
 }
+
+/// The nearest float of a type of 16, 32 or 64 bits.
+pub fn float_bits(ty: Type, number: f64) -> u64 {
+    match ty.bits() {
+        16 => half::f16::from_f64_const(number).to_bits().into(),
+        32 => (number as f32).to_bits().into(),
+        _ => number.to_bits(),
+    }
+}

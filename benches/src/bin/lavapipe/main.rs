@@ -62,11 +62,12 @@ fn main() -> Result<ExitCode> {
     })?;
     let mut kinds = BTreeMap::<(String, String), usize>::new();
     for file in &arguments.files {
-        let module = if file.extension().is_some_and(|extension| extension == "spv") {
+        let mut module = if file.extension().is_some_and(|extension| extension == "spv") {
             std::fs::read(file)?
         } else {
             glslang(file)?
         };
+        survey::reconcile_defaults(&mut module);
         let (stage, verdict) = check(&reference, &module, &arguments)
             .unwrap_or_else(|error| (String::new(), Verdict::NotRun(error.to_string())));
         let (kind, detail) = match verdict {

@@ -133,3 +133,25 @@ impl Survey {
         }
     }
 }
+
+/// Gives the integer constants that share a specialization id the greatest of their defaults. A module may leave a
+/// work-group's size at 1, and the constant that stands for it at 32, since its runtime always sets both.
+pub fn reconcile_defaults(module: &mut [u8]) {
+    let (words, mut at) = (module.as_chunks_mut::<4>().0, 5);
+    let (mut ids, mut defaults) = (HashMap::new(), HashMap::<u32, Vec<usize>>::new());
+    while at < words.len() {
+        let word = |position: usize| words.get(at + position).copied().map_or(0, u32::from_le_bytes);
+        match Op::from_u32(word(0) & 0xffff) {
+            Some(Op::Decorate) if word(2) == Decoration::SpecId as u32 => _ = ids.insert(word(1), word(3)),
+            Some(Op::SpecConstant) => {
+                ids.get(&word(2)).into_iter().for_each(|&id| defaults.entry(id).or_default().push(at + 3))
+            }
+            _ => {}
+        }
+        at += (word(0) as usize >> 16).max(1);
+    }
+    for places in defaults.values() {
+        let greatest = places.iter().map(|&at| u32::from_le_bytes(words[at])).max().unwrap_or(0);
+        places.iter().for_each(|&at| words[at] = greatest.to_le_bytes());
+    }
+}

@@ -49,7 +49,9 @@ impl Selector<'_> {
             Wqm | StrictWqm => self.mode_marker(pseudo::STRICT_WQM, &[dword(0)]),
             SoftWqm => dword(0).into(),
             // A quad lives on while any of its lanes does, in this branch or another.
-            QuadVote if self.body.inst(args[0]).op == LiveMask => self.b.mask_op(MaskOp::WHOLE_QUADS, &[self.src(args[0])]),
+            QuadVote if self.body.inst(args[0]).op == LiveMask => {
+                self.b.mask_op(MaskOp::WHOLE_QUADS, &[self.src(args[0])])
+            }
             QuadVote => {
                 let voters = self.b.mask_op(MaskOp::AND, &[self.src(args[0]), self.b.exec()]);
                 self.b.mask_op(MaskOp::WHOLE_QUADS, &[voters])

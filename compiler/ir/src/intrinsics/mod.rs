@@ -125,7 +125,8 @@ fn reduction(name: &str) -> Option<AtomicOp> {
 
 /// The opcode that has this mnemonic on any target.
 fn opcode_spelled(mnemonic: &str) -> Option<Opcode> {
-    InstructionSet::ALL.iter().rev().find_map(|&set| Isa::new(set, WaveSize::W64).opcode(mnemonic))
+    let by_alias = || InstructionSet::ALL.iter().rev().find_map(|&set| Isa::new(set, WaveSize::W64).opcode(mnemonic));
+    Opcode::by_name(mnemonic).filter(|_| mnemonic.starts_with("v_mfma")).or_else(by_alias)
 }
 
 fn buffer(name: &str) -> Option<(Op, Opcode, u16)> {

@@ -58,6 +58,10 @@ impl Divergence {
         self.values[value.index()]
     }
 
+    pub fn is_uniform_at(&self, value: Value, place: Block) -> bool {
+        !self.is_divergent(value) && self.loop_left(self.home(value), place).is_none()
+    }
+
     pub fn home(&self, value: Value) -> Block {
         self.homes[value.index()]
     }
@@ -137,7 +141,7 @@ impl Divergence {
         let (inst, args) = (body.inst(value), body.args(value));
         // A header's phi reads its operand at the latch, which may be past an inner loop.
         let place = self.plan[block.index()].latch.filter(|_| inst.op == Op::Phi).unwrap_or(block);
-        let differs = |&arg: &Value| self.is_divergent(arg) || self.loop_left(self.home(arg), place).is_some();
+        let differs = |&arg: &Value| !self.is_uniform_at(arg, place);
         let divergent = match uniformity(inst, &body.tables.signature) {
             Uniformity::Follows if inst.op == Op::Phi && self.plan[block.index()].arrival != Arrival::Direct => {
                 args.len() > 1 || args.iter().any(differs)

@@ -56,7 +56,12 @@ impl Folder<'_> {
             (Op::FCmp, &[a, b]) if self.is_raw && (self.is_nan(a) || self.is_nan(b)) => {
                 Some(self.builder.constant(ty, (*imm & FloatPredicate::Uno as u64 != 0).into()))
             }
-            (Op::Select, &[condition, a, b]) if ty == Type::S1 && let Some(logic) = self.logic(condition, a, b) => Some(logic),
+            (Op::Select, &[condition, a, b])
+                if ty == Type::S1
+                    && let Some(logic) = self.logic(condition, a, b) =>
+            {
+                Some(logic)
+            }
             (Op::Select, &[condition, a, b]) => match self.constant_of(condition) {
                 Some(bits) => Some(if bits == 0 { b } else { a }),
                 None if self.is_raw && self.builder.inst(a).op == Op::Undef => Some(b),
@@ -117,7 +122,9 @@ impl Folder<'_> {
 
     /// `&&` and `||` that were branches come out as a choice between a value and the condition, or its inverse.
     fn logic(&mut self, condition: Value, a: Value, b: Value) -> Option<Value> {
-        let inverts = |x, y| self.matching(x, Op::Xor).is_some_and(|[inner, ones]| inner == y && self.constant_of(ones) == Some(1));
+        let inverts = |x, y| {
+            self.matching(x, Op::Xor).is_some_and(|[inner, ones]| inner == y && self.constant_of(ones) == Some(1))
+        };
         let is_inverse = |arm| inverts(condition, arm) || inverts(arm, condition);
         let (op, mut args) = match () {
             () if !self.is_raw => return None,

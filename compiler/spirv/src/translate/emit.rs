@@ -4,7 +4,7 @@
 
 use std::cell::{Cell, RefCell, RefMut};
 
-use amdc_ir::evaluate::evaluate;
+use amdc_ir::evaluate::{evaluate, float_bits};
 use amdc_ir::{Access, AddressSpace, Builder, Flags, FloatPredicate, IntPredicate, Op, Type, Value, intrinsics};
 use smallvec::SmallVec;
 
@@ -106,12 +106,7 @@ impl Emitter {
     }
 
     pub fn float_constant(&self, ty: Type, number: f64) -> Value {
-        let bits = match ty {
-            Type::S16 => half::f16::from_f64_const(number).to_bits().into(),
-            Type::S32 => (number as f32).to_bits().into(),
-            _ => number.to_bits(),
-        };
-        self.constant(ty, bits)
+        self.constant(ty, float_bits(ty, number))
     }
 
     /// A float constant of the type of `like`.

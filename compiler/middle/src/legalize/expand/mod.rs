@@ -3,6 +3,7 @@
 mod arithmetic;
 mod atomic;
 mod bulk_memory;
+mod combine_atomics;
 mod scan;
 mod stage;
 mod switch;
@@ -14,13 +15,22 @@ use amdc_target::LegalizeTraits;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-pub use self::wave::divergent_scalar_operands;
+use self::combine_atomics::is_combinable;
+use self::wave::divergent_scalar_operands;
 use super::divergence::Divergence;
+
+/// Whether a second expansion, with the body's divergence, has anything to do.
+pub fn needs_divergence(body: &Body, traits: &LegalizeTraits, divergence: &Divergence) -> bool {
+    body.values().any(|value| {
+        !divergent_scalar_operands(body, divergence, value).is_empty() || is_combinable(body, divergence, traits, value)
+    })
+}
 
 /// A copy of the body without switches, bulk memory operations, or atomics and divisions that take a loop.
 /// One block returns, and `unreachable` leads there.
 ///
-/// Given the body's divergence, it also puts a loop around each instruction that needs a divergent operand in SGPRs.
+/// Given the body's divergence, it also puts a loop around each instruction that needs a divergent operand in SGPRs,
+/// and combines the atomics of a wave.
 pub fn expand(body: &Body, traits: &LegalizeTraits, divergence: Option<&Divergence>) -> Builder {
     let mut out = Builder::new(stage::hardware_tables(body, traits.graphics), body.insts().len());
     (1..body.block_count()).for_each(|_| _ = out.new_block());
@@ -102,6 +112,13 @@ impl Expander<'_> {
                     self.out.terminate(inst.op, &args, body.successors(block))
                 }
                 Op::MemCopy | Op::MemMove | Op::MemSet => self.bulk_memory(inst, &args),
+                Op::AtomicRmw
+                    if let Some(divergence) =
+                        self.divergence.filter(|known| is_combinable(body, known, self.traits, value)) =>
+                {
+                    let operand = body.args(value)[1];
+                    self.combined_atomic(inst, [args[0], args[1]], divergence.is_uniform_at(operand, block))
+                }
                 Op::AtomicRmw | Op::CmpXchg => self.atomic(inst, &args),
                 Op::FRem => self.each_element(inst.ty, &args, Self::float_remainder),
                 Op::UDiv | Op::SDiv | Op::URem | Op::SRem if inst.ty.element_bits() > 64 => {

@@ -27,6 +27,7 @@ fn identity(op: Op, ty: Type) -> u64 {
         Op::Mul => 1,
         Op::SMin => sign - 1,
         Op::SMax => sign,
+        Op::FAdd => sign,
         Op::FMul => one,
         Op::MinNum => infinity,
         Op::MaxNum => sign | infinity,

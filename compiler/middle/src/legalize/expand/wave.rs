@@ -40,8 +40,7 @@ pub fn divergent_scalar_operands(body: &Body, divergence: &Divergence, value: Va
         while body.inst(operand).op == Op::PtrAdd && body.ty(operand).bits() > 64 {
             operand = body.args(operand)[0];
         }
-        divergence.is_divergent(operand)
-            || divergence.loop_left(divergence.home(operand), divergence.home(value)).is_some()
+        !divergence.is_uniform_at(operand, divergence.home(value))
     });
     positions
 }

@@ -49,6 +49,9 @@ impl Floats<'_, '_> {
                 let single = self.extend(x, Type::S32);
                 self.extend(single, to)
             }
+            (Type::S16, _) if let Some(bits) = self.c.as_constant(x) => {
+                self.c.int(half::f16::from_bits(bits as u16).to_f32_const().to_bits())
+            }
             _ => self.c.op(Op::FpExt, to, &[x]),
         }
     }

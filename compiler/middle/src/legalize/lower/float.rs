@@ -125,19 +125,9 @@ impl Floats<'_, '_> {
         self.c.op(op, self.c.ty(args[0]), args)
     }
 
-    /// A constant of the type of `like`. In half precision it must be zero, or normal and exact.
+    /// A constant of the type of `like`.
     pub fn number(&mut self, like: Value, number: f64) -> Value {
-        let (ty, single) = (self.c.ty(like), (number as f32).to_bits());
-        let half = |bits: u32| match bits >> 23 & 0xff {
-            0 => bits >> 16,
-            0xff => bits >> 16 & 0x8000 | 0x7c00 | bits >> 13 & 0x3ff,
-            exponent => bits >> 16 & 0x8000 | (exponent - 112) << 10 | bits >> 13 & 0x3ff,
-        };
-        let bits = match ty.bits() {
-            16 => half(single).into(),
-            32 => single.into(),
-            _ => number.to_bits(),
-        };
+        let (ty, bits) = (self.c.ty(like), amdc_ir::evaluate::float_bits(self.c.ty(like), number));
         self.c.constant(ty, bits)
     }
 

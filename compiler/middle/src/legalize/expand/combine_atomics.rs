@@ -1,0 +1,86 @@
+//! Makes one atomic of those that a wave's lanes aim at one address.
+//!
+//! The lanes combine their operands, the first of them updates memory, and each then works out what it would have read
+//! had they gone in order.
+
+use amdc_ir::shader::{Scan, Span};
+use amdc_ir::{AddressSpace, AtomicOp, Body, Convention, Flags, Inst, IntPredicate, Op, Type, Value};
+use amdc_target::LegalizeTraits;
+
+use super::Expander;
+use crate::legalize::divergence::Divergence;
+
+/// The operation that combines operands, and the one that applies them to what memory held.
+fn operations(op: AtomicOp) -> Option<(Op, Op)> {
+    let same = |op| Some((op, op));
+    match op {
+        AtomicOp::Sub => Some((Op::Add, Op::Sub)),
+        AtomicOp::Add => same(Op::Add),
+        AtomicOp::And => same(Op::And),
+        AtomicOp::Or => same(Op::Or),
+        AtomicOp::Xor => same(Op::Xor),
+        AtomicOp::SMax => same(Op::SMax),
+        AtomicOp::SMin => same(Op::SMin),
+        AtomicOp::UMax => same(Op::UMax),
+        AtomicOp::UMin => same(Op::UMin),
+        AtomicOp::FAdd => same(Op::FAdd),
+        _ => None,
+    }
+}
+
+/// A pixel shader's first lane may be a helper, and a callee has few registers for whole-wave code.
+pub fn is_combinable(body: &Body, divergence: &Divergence, traits: &LegalizeTraits, value: Value) -> bool {
+    let inst = body.inst(value);
+    let (Op::AtomicRmw, &[address, operand]) = (inst.op, body.args(value)) else { return false };
+    let is_uniform = |arg| divergence.is_uniform_at(arg, divergence.home(value));
+    let (access, convention) = (inst.access(), body.tables.signature.convention);
+    let is_alone = body.tables.attributes.required_workgroup_size == Some([1; 3]);
+    matches!(access.space, AddressSpace::Global | AddressSpace::Local | AddressSpace::BufferFat)
+        && convention.is_entry()
+        && (convention != Convention::Pixel
+            || !(body.tables.attributes.is_vulkan || super::wave::has_helper_lanes(body)))
+        && (inst.ty == Type::S32 || inst.ty == Type::S64)
+        && operations(access.atomic_op).is_some()
+        && !inst.flags.contains(Flags::VOLATILE)
+        && !is_alone
+        && is_uniform(address)
+        && (traits.has_lane_shifts || (is_uniform(operand) && access.atomic_op != AtomicOp::FAdd))
+}
+
+impl Expander<'_> {
+    pub(super) fn combined_atomic(&mut self, inst: &Inst, [address, operand]: [Value; 2], is_uniform: bool) -> Value {
+        let (combine, apply) = operations(inst.access().atomic_op).expect("the atomic is combinable");
+        let (ty, all, zero) = (inst.ty, self.out.constant(Type::S1, 1), self.int(0));
+        let active = self.out.op(Op::Ballot, Type::S64, &[all]);
+        let high = self.with_constant(Op::LShr, active, 32);
+        let [low, high] = [active, high].map(|half| self.resize(half, Type::S32));
+        let mut rank = self.binary(Op::MbcntLo, low, zero);
+        if self.traits.wave.lanes() == 64 {
+            rank = self.binary(Op::MbcntHi, high, rank);
+        }
+        let is_first = self.compare_with(IntPredicate::Eq, rank, 0);
+        let [total, before] = if is_uniform && combine != Op::FAdd {
+            let count = self.out.op(Op::Ctpop, Type::S64, &[active]);
+            [count, rank].map(|times| self.repeated(combine, operand, times))
+        } else {
+            [Span::Cluster(64), Span::Exclusive].map(|span| self.scan(Scan { op: combine, span }, operand))
+        };
+        let unknown = self.out.undef(ty);
+        let old =
+            self.when(is_first, unknown, |this| this.out.push(inst.op, ty, &[address, total], inst.imm, inst.flags));
+        let old = self.out.op(Op::ReadFirstLane, ty, &[old]);
+        let later = self.binary(apply, old, before);
+        if matches!(combine, Op::Add | Op::Xor) { later } else { self.select(is_first, old, later) }
+    }
+
+    /// What one operand amounts to when it is applied one or more times; for a sum or a parity, also none.
+    fn repeated(&mut self, op: Op, operand: Value, times: Value) -> Value {
+        let times = self.resize(times, self.out.ty(operand));
+        let times = match op {
+            Op::Add => times,
+            Op::Xor => self.with_constant(Op::And, times, 1),
+            _ => return operand,
+        };
+        self.binary(Op::Mul, operand, times)
+    }
+}
