@@ -69,6 +69,12 @@ impl From<io::Error> for Failure {
     }
 }
 
+/// The known word that an unknown one is most likely meant to be.
+pub(super) fn nearest<'a>(unknown: &str, known: impl Iterator<Item = &'a str>) -> Option<&'a str> {
+    let scored = known.map(|known| (strsim::jaro_winkler(&unknown.to_ascii_lowercase(), known), known));
+    scored.filter(|(likeness, _)| *likeness > 0.8).max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, known)| known)
+}
+
 /// Reports a command's result, and gives the process its exit status.
 pub fn finish(result: Result<(), Failure>) -> ExitCode {
     let Err(failure) = result else { return ExitCode::SUCCESS };

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use amdc_proto::SOURCE_LIMIT;
 
 use super::backend::Backend;
+use super::failure::nearest;
 use super::outputs::write_file;
 use super::report::{exit_of, print_diagnostics};
 use super::{Failure, LinkedCompiler};
@@ -99,7 +100,12 @@ impl Flags {
                 "O0" | "O1" | "O2" | "O3" | "verify-machineinstrs" | "global-isel" => {}
                 "global-isel-abort" => drop(value()?),
                 _ if name.starts_with("global-isel-") => {}
-                _ => return Err(Failure::usage(format_args!("amdc cannot honour the llc flag -{name}"))),
+                _ => {
+                    let known = HELP.split([' ', '=', ',']).filter_map(|word| word.strip_prefix('-'));
+                    let help =
+                        nearest(name, known).map(|known| format!("; did you mean -{known}?")).unwrap_or_default();
+                    return Err(Failure::usage(format_args!("amdc cannot honour the llc flag -{name}{help}")));
+                }
             }
         }
         if flags.options.triple.is_empty() {

@@ -6,6 +6,7 @@ use std::path::{Component, Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use super::failure::nearest;
 use super::pipeline::Pipeline;
 use super::shaders::{Dialect, Recipe, Stage, Translation};
 use super::{Failure, LinkedCompiler, read_text};
@@ -136,11 +137,8 @@ pub fn plan(path: &Path, compiler: Option<&dyn LinkedCompiler>) -> Result<Plan, 
 /// serde quotes the unknown word, and then those that it expected.
 pub fn with_suggestion(error: &toml::de::Error) -> String {
     let mut quoted = error.message().split('`').skip(1).step_by(2);
-    let unknown =
-        quoted.next().filter(|_| error.message().starts_with("unknown")).unwrap_or_default().to_ascii_lowercase();
-    let scored = quoted.map(|known| (strsim::jaro_winkler(&unknown, known), known));
-    let nearest = scored.filter(|(likeness, _)| *likeness > 0.8).max_by(|a, b| a.0.total_cmp(&b.0));
-    let help = nearest.map(|(_, known)| format!("\ndid you mean `{known}`?")).unwrap_or_default();
+    let unknown = quoted.next().filter(|_| error.message().starts_with("unknown")).unwrap_or_default();
+    let help = nearest(unknown, quoted).map(|known| format!("\ndid you mean `{known}`?")).unwrap_or_default();
     format!("{}{help}", error.to_string().trim_end())
 }
 

@@ -55,7 +55,12 @@ pub fn run(arguments: Arguments, compiler: Option<&dyn LinkedCompiler>) -> Resul
     if let Some(file) = arguments.file.filter(|_| !arguments.persistent) {
         let text = read_text(Path::new(file.strip_prefix('@').unwrap_or(&file))).map_err(Failure::usage)?;
         let mut said = String::new();
-        let result = compile_one(text.lines().filter(|line| !line.is_empty()), PathBuf::new(), compiler, &mut said);
+        let result = compile_one(
+            text.lines().map(str::trim).filter(|line| !line.is_empty()),
+            PathBuf::new(),
+            compiler,
+            &mut said,
+        );
         let _ = io::stderr().write_all(said.as_bytes());
         return result;
     }

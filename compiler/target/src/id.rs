@@ -115,7 +115,9 @@ fn unknown(name: &str) -> TargetError {
         return TargetError::NotYetSupported(name.into());
     }
     let known = PROCESSORS.iter().flat_map(|processor| processor.names().chain([processor.family]));
-    let nearest = known.map(|known| (strsim::osa_distance(name, known), known)).min_by_key(|(distance, _)| *distance);
+    let nearest = known
+        .map(|known| (strsim::osa_distance(name, known), known))
+        .min_by_key(|(distance, known)| (*distance, !known.starts_with(name)));
     let suggestion = nearest.filter(|(distance, _)| *distance <= 3.min(name.len() * 3 / 4)).map(|(_, known)| known);
     TargetError::Unknown { name: name.into(), suggestion }
 }
@@ -165,6 +167,7 @@ mod tests {
     #[test]
     fn bad_names_say_why() {
         assert_eq!(expanded("gxf1030"), "unknown target `gxf1030`; did you mean `gfx1030`?");
+        assert_eq!(expanded("gfx110"), "unknown target `gfx110`; did you mean `gfx1100`?");
         assert_eq!(expanded("sm_80"), "unknown target `sm_80`");
         assert_eq!(expanded("gfx1250"), "gfx1250 is not supported yet");
         assert_eq!(expanded("gfx1030:xnack+"), "gfx1030 has no xnack setting");
