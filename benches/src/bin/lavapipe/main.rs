@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 
 use amdc_benches::Result;
-use amdc_queries::{Job, Options, Output, Source, TargetChoice, compile_uncached};
+use amdc_queries::{Job, Options, Output, PipelineState, Source, TargetChoice, compile_uncached};
 use clap::Parser;
 
 use crate::reference::Reference;
@@ -94,9 +94,8 @@ fn glslang(source: &Path) -> Result<Vec<u8>> {
     if done.status.success() { Ok(std::fs::read(module)?) } else { Err(String::from_utf8_lossy(&done.stdout).into()) }
 }
 
-fn compile(module: &[u8], target: &str) -> Result<Output> {
+fn compile(module: &[u8], target: &str, mut options: Options) -> Result<Output> {
     let (name, lanes) = target.split_once('/').map_or((target, None), |(name, lanes)| (name, Some(lanes)));
-    let mut options = Options::default();
     lanes.into_iter().try_for_each(|lanes| Result::Ok(options.set_wave(lanes.parse()?)?))?;
     let job = Job {
         targets: TargetChoice::expand(&[name.to_owned()])?,
@@ -113,50 +112,51 @@ fn compile(module: &[u8], target: &str) -> Result<Output> {
 
 /// The shader's stage, and how it fares.
 fn check(reference: &Reference, module: &[u8], arguments: &Arguments) -> Result<(String, Verdict)> {
-    let objects = arguments.target.iter().map(|target| compile(module, target)).collect::<Result<Vec<_>>>()?;
+    let targets = &arguments.target;
+    let objects = targets.iter().map(|target| compile(module, target, Options::default())).collect::<Result<Vec<_>>>()?;
     let (reflection, survey) = (objects[0].reflection.as_ref().ok_or("no reflection")?, Survey::of(module));
-    let (mut verdict, mut runs) = (Verdict::Trivial, 0);
+    let (stage, mut runs) = (format!("{:?}", reflection.stage).to_lowercase(), 0);
+    let tolerated = if arguments.need.is_some() { OUTLIER_SHARE } else { 0.0 };
     for profile in 0..PROFILES.len() {
         let scene = Scene::new(reflection, &survey, profile)?;
-        let ours = match objects.iter().map(|object| emulated::run(&object.content, &scene)).collect::<Result<Vec<_>>>()
-        {
-            Ok(ours) => ours,
-            // Seeded counts can be absurd.
-            Err(error) if error.to_string().contains("has not ended") => continue,
-            Err(error) => {
-                return Ok((
-                    stage_name(&scene),
-                    Verdict::Differs("fault on the emulator", format!("profile {profile}: {error}")),
-                ));
-            }
-        };
+        let ours: Vec<_> = objects.iter().map(|object| emulated::run(&object.content, &scene).map_err(|error| error.to_string())).collect();
+        // Seeded counts can be absurd.
+        if ours.iter().any(|outcome| outcome.as_ref().is_err_and(|error| error.contains("has not ended"))) {
+            continue;
+        }
         let theirs = kept_or_run(reference, module, &scene, profile, arguments.keep.as_deref())?;
-        let tolerated = if arguments.need.is_some() { OUTLIER_SHARE } else { 0.0 };
-        for (target, ours) in arguments.target.iter().zip(&ours) {
-            if let Some(example) = difference(&scene, ours, &theirs, tolerated) {
-                let kind = if survey.uses_subgroups {
-                    "differ, and use subgroups, which are of another size"
-                } else {
-                    "differ"
-                };
-                return Ok((
-                    stage_name(&scene),
-                    Verdict::Differs(kind, format!("{target}, profile {profile}: {example}")),
-                ));
-            }
+        let compare = |(target, ours): (&String, &std::result::Result<Outcome, String>)| {
+            let example = ours.as_ref().map_or_else(|fault| Some(fault.clone()), |ours| difference(&scene, ours, &theirs, tolerated));
+            Some(format!("{target}, profile {profile}: {}", example?))
+        };
+        match targets.iter().zip(&ours).find_map(compare) {
+            Some(_) if leaves_its_arrays(module, &targets[0], &scene, ours[0].as_ref().ok())? => continue,
+            Some(example) => return Ok((stage, Verdict::Differs(kind_of_difference(module, &targets[0], &survey)?, example))),
+            None => runs += usize::from(scene.readings(&theirs).iter().any(|&(_, reading, is_made)| is_made && is_telling(reading))),
         }
-        if scene.readings(&theirs).iter().any(|&(_, reading, is_made)| is_made && is_telling(reading)) {
-            (verdict, runs) = (Verdict::Agrees, runs + 1);
-        }
-        if runs == arguments.runs || profile + 1 == PROFILES.len() {
+        if runs == arguments.runs {
             break;
         }
     }
-    Ok((format!("{:?}", reflection.stage).to_lowercase(), verdict))
+    Ok((stage, if runs > 0 { Verdict::Agrees } else { Verdict::Trivial }))
 }
 
-fn stage_name(scene: &Scene<'_>) -> String {
-    format!("{:?}", scene.reflection.stage).to_lowercase()
+/// A seeded index may lie outside its array, which is undefined. Robust access then changes the result.
+fn leaves_its_arrays(module: &[u8], target: &str, scene: &Scene<'_>, plain: Option<&Outcome>) -> Result<bool> {
+    let options = Options { pipeline: PipelineState { robust_access: true, ..PipelineState::default() }, ..Options::default() };
+    let robust = emulated::run(&compile(module, target, options)?.content, scene);
+    Ok(robust.is_ok_and(|robust| plain.is_none_or(|plain| difference(scene, plain, &robust, 0.0).is_some())))
+}
+
+fn kind_of_difference(module: &[u8], target: &str, survey: &Survey) -> Result<&'static str> {
+    const NAN: &str = "const 0x7fc00000";
+    let mut options = Options::default();
+    options.set_emit("simplify")?;
+    Ok(match String::from_utf8(compile(module, target, options)?.content)? {
+        _ if survey.uses_subgroups => "differ, and use subgroups, which are of another size",
+        simplified if simplified.contains(NAN) => "differ, and compute with a variable that they never write",
+        _ => "differ",
+    })
 }
 
 /// lavapipe takes far longer to compile a shader than everything else takes together.
