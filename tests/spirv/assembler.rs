@@ -14,7 +14,10 @@ pub fn assemble(text: &str) -> Vec<u8> {
     }
     let opcodes: HashMap<String, u32> = names!(Op).into_iter().collect();
     let enumerants: HashMap<String, u32> =
-        names!(StorageClass, ExecutionModel, ExecutionMode, Decoration, BuiltIn, Capability).into_iter().rev().collect();
+        names!(StorageClass, ExecutionModel, ExecutionMode, Decoration, BuiltIn, Capability)
+            .into_iter()
+            .rev()
+            .collect();
     let (mut ids, mut words) = (HashMap::new(), vec![spirv::MAGIC_NUMBER, 0x1_0500, 0, 0, 0]);
     for line in text.split(['\n', ';']).filter(|line| !line.trim().is_empty()) {
         let (start, mut tokens) = (words.len(), line.split_whitespace());

@@ -19,7 +19,12 @@ pub struct Machine {
 
 impl Machine {
     pub fn new(object: &[u8]) -> Machine {
-        Machine { shader: Shader::load(object).unwrap(), memory: Memory::default(), next_address: 1 << 40, descriptors: Vec::new() }
+        Machine {
+            shader: Shader::load(object).unwrap(),
+            memory: Memory::default(),
+            next_address: 1 << 40,
+            descriptors: Vec::new(),
+        }
     }
 
     pub fn place(&mut self, bytes: Vec<u8>) -> u64 {
@@ -43,7 +48,8 @@ impl Machine {
     }
 
     pub fn dispatch(&mut self, push_constants: &[u8], invocations: u32) {
-        let grid = Grid { groups: [1; 3], local_size: [invocations, 1, 1], user_sgprs: self.user_sgprs(push_constants) };
+        let grid =
+            Grid { groups: [1; 3], local_size: [invocations, 1, 1], user_sgprs: self.user_sgprs(push_constants) };
         self.shader.dispatch(&mut self.memory, &grid, Options::default()).unwrap();
     }
 
@@ -80,7 +86,9 @@ fn vertex_formats_are_decoded() {
         ("B10G11R11_UFLOAT_PACK32", &(0x1c0u32 << 22 | 0x400 << 11 | 0x3e0).to_le_bytes(), [1.5, 2.0, 0.5, 1.0]),
     ];
     for (format, bytes, expected) in cases {
-        let state = format!("[[vertex_attributes]]\nlocation = 0\nbinding = 0\noffset = 4\nformat = '{format}'\ninstance_divisor = 3");
+        let state = format!(
+            "[[vertex_attributes]]\nlocation = 0\nbinding = 0\noffset = 4\nformat = '{format}'\ninstance_divisor = 3"
+        );
         let mut machine = copying("Vertex", "Decorate %out BuiltIn Position", &state, "gfx900");
         // Instance 7 reads the third element, of 16 bytes each.
         let address = machine.place([&[0xee; 36], bytes, &[0xee; 12]].concat());
@@ -102,7 +110,9 @@ fn colour_formats_choose_the_export() {
         ("R32_SFLOAT", ExportTarget::Colour(0), vec![color[0], color[3]]),
         ("undefined", ExportTarget::Null, vec![]),
     ];
-    for (target, (format, export, expected)) in ["gfx1030", "gfx1100"].into_iter().flat_map(|target| cases.clone().map(|case| (target, case))) {
+    for (target, (format, export, expected)) in
+        ["gfx1030", "gfx1100"].into_iter().flat_map(|target| cases.clone().map(|case| (target, case)))
+    {
         let state = format!("color_formats = ['undefined', '{format}']");
         let mut machine = copying("Fragment", "Decorate %in Flat; Decorate %out Location 1", &state, target);
         let exports = machine.run(vec![0; 17], Vec::new(), vec![Attribute::Flat(color)]);

@@ -42,8 +42,13 @@ fn kernel(debug: &str) -> String {
 }
 
 fn run_kernel(object: &[u8], groups: u32, local_size: u32, args: Vec<Argument>) -> Vec<u32> {
-    let launch =
-        Launch { kernel: "main".to_owned(), global_size: [groups * local_size, 1, 1], local_size: [local_size, 1, 1], args, dynamic_lds: 0 };
+    let launch = Launch {
+        kernel: "main".to_owned(),
+        global_size: [groups * local_size, 1, 1],
+        local_size: [local_size, 1, 1],
+        args,
+        dynamic_lds: 0,
+    };
     words(&amdc_emulator::run(object, &launch, Options::default()).unwrap().buffers[&0])
 }
 
@@ -57,8 +62,12 @@ fn refusal(sandbox: &Sandbox, line: &str) -> String {
 fn a_compute_shader_runs_as_an_hsa_kernel_with_its_constants_specialized() {
     let sandbox = Sandbox::new();
     sandbox.write("sum.spv", assemble(&kernel("")));
-    for (target, spec, triangle) in [("gfx900", "", 3), ("gfx942", "--spec 7=5", 10), ("gfx1200", "--spec 7=0x64", 4950)] {
-        sandbox.amdc(&format!("compile sum.spv --no-cache --triple amdgcn-amd-amdhsa -o sum.hsaco --target {target} {spec}"));
+    for (target, spec, triangle) in
+        [("gfx900", "", 3), ("gfx942", "--spec 7=5", 10), ("gfx1200", "--spec 7=0x64", 4950)]
+    {
+        sandbox.amdc(&format!(
+            "compile sum.spv --no-cache --triple amdgcn-amd-amdhsa -o sum.hsaco --target {target} {spec}"
+        ));
         let pushed = Argument::Value([0u32, 9].map(u32::to_le_bytes).concat());
         let args = vec![Argument::Buffer(vec![0; 32]), Argument::Value(32u32.to_le_bytes().to_vec()), pushed];
         let expected: Vec<u32> = (0..8).map(|id| id * 9 * triangle + 8).collect();
@@ -97,9 +106,17 @@ fn what_cannot_be_compiled_is_named() {
     let cases: [(Vec<u8>, &str, &str); 11] = [
         (edited("Capability Shader", "Capability RayQueryKHR"), "", "the capability RayQueryKHR is not supported"),
         (edited("GLCompute", "TessellationControl"), "", "the execution model TessellationControl is not supported"),
-        (edited("IMul %uint %scaled", "SatConvertSToU %uint %scaled"), "", "sum.comp:12: the instruction is not supported (OpSatConvertSToU"),
+        (
+            edited("IMul %uint %scaled", "SatConvertSToU %uint %scaled"),
+            "",
+            "sum.comp:12: the instruction is not supported (OpSatConvertSToU",
+        ),
         (edited("%none %add %sum %term", "%none %main"), "", "calls itself"),
-        (edited("ExecutionMode", "EntryPoint GLCompute %main \"other\"; ExecutionMode"), "", "main:compute, other:compute"),
+        (
+            edited("ExecutionMode", "EntryPoint GLCompute %main \"other\"; ExecutionMode"),
+            "",
+            "main:compute, other:compute",
+        ),
         (assemble(&source)[..201].to_vec(), "", "cut short"),
         (assemble(&source), "--spec 8=1", "no specialization constant 8"),
         (assemble(&source), "--spec 7=-1", "is of type uint, and cannot be `-1`"),
@@ -122,7 +139,8 @@ fn damaged_modules_are_compiled_or_refused_but_never_fail_inside() {
         let mut module = sound.clone();
         for _ in 0..rng.u32(1..3) {
             let at = rng.usize(5..module.len());
-            module[at] = if module[at] >> 16 == 0 { rng.u32(..sound[3]) } else { module[at] & !0xffff | rng.u32(..260) };
+            module[at] =
+                if module[at] >> 16 == 0 { rng.u32(..sound[3]) } else { module[at] & !0xffff | rng.u32(..260) };
         }
         sandbox.write(&format!("{number}.spv"), module.into_iter().flat_map(u32::to_le_bytes).collect::<Vec<_>>());
         names += &format!(" {number}.spv");

@@ -62,6 +62,8 @@ pub struct Frame {
     /// A lane's bytes of incoming arguments and stack slots. Spills come after them.
     pub bytes: u32,
     pub has_calls: bool,
+    /// Every caller ends as soon as this function returns, so it need preserve no register.
+    pub ends_wave: bool,
     pub has_dynamic_alloca: bool,
     /// The first SGPR of the buffer descriptor, on targets that reach the stack through one.
     pub descriptor: Option<u16>,

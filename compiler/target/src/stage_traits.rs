@@ -26,8 +26,6 @@ pub struct LegalizeTraits {
     /// Double-precision floor, ceil, trunc and round-to-even.
     pub has_double_rounding: bool,
     pub has_byte_permute: bool,
-    /// DPP.
-    pub has_lane_shifts: bool,
     pub has_saturating_add: bool,
     /// Minimum and maximum treat a signalling NaN as they do a quiet one.
     pub min_max_ignore_signalling: bool,
@@ -192,7 +190,6 @@ fn legalize_traits(target: &Target, isa: Isa) -> LegalizeTraits {
         has_fast_fma: target.processor.has_fast_fma || since(Generation::Gfx9),
         has_mad: (!since(Generation::Gfx10) || is_rdna1) && !isa.is_cdna3_or_later(),
         has_double_rounding: since(Generation::Gfx7),
-        has_lane_shifts: since(Generation::Gfx8),
         has_byte_permute: since(Generation::Gfx8),
         has_saturating_add: since(Generation::Gfx9),
         min_max_ignore_signalling: since(Generation::Gfx12),

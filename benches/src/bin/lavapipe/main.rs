@@ -113,26 +113,38 @@ fn compile(module: &[u8], target: &str, mut options: Options) -> Result<Output> 
 /// The shader's stage, and how it fares.
 fn check(reference: &Reference, module: &[u8], arguments: &Arguments) -> Result<(String, Verdict)> {
     let targets = &arguments.target;
-    let objects = targets.iter().map(|target| compile(module, target, Options::default())).collect::<Result<Vec<_>>>()?;
+    let objects =
+        targets.iter().map(|target| compile(module, target, Options::default())).collect::<Result<Vec<_>>>()?;
     let (reflection, survey) = (objects[0].reflection.as_ref().ok_or("no reflection")?, Survey::of(module));
     let (stage, mut runs) = (format!("{:?}", reflection.stage).to_lowercase(), 0);
     let tolerated = if arguments.need.is_some() { OUTLIER_SHARE } else { 0.0 };
     for profile in 0..PROFILES.len() {
         let scene = Scene::new(reflection, &survey, profile)?;
-        let ours: Vec<_> = objects.iter().map(|object| emulated::run(&object.content, &scene).map_err(|error| error.to_string())).collect();
+        let ours: Vec<_> = objects
+            .iter()
+            .map(|object| emulated::run(&object.content, &scene).map_err(|error| error.to_string()))
+            .collect();
         // Seeded counts can be absurd.
         if ours.iter().any(|outcome| outcome.as_ref().is_err_and(|error| error.contains("has not ended"))) {
             continue;
         }
         let theirs = kept_or_run(reference, module, &scene, profile, arguments.keep.as_deref())?;
         let compare = |(target, ours): (&String, &std::result::Result<Outcome, String>)| {
-            let example = ours.as_ref().map_or_else(|fault| Some(fault.clone()), |ours| difference(&scene, ours, &theirs, tolerated));
+            let example = ours
+                .as_ref()
+                .map_or_else(|fault| Some(fault.clone()), |ours| difference(&scene, ours, &theirs, tolerated));
             Some(format!("{target}, profile {profile}: {}", example?))
         };
         match targets.iter().zip(&ours).find_map(compare) {
             Some(_) if leaves_its_arrays(module, &targets[0], &scene, ours[0].as_ref().ok())? => continue,
-            Some(example) => return Ok((stage, Verdict::Differs(kind_of_difference(module, &targets[0], &survey)?, example))),
-            None => runs += usize::from(scene.readings(&theirs).iter().any(|&(_, reading, is_made)| is_made && is_telling(reading))),
+            Some(example) => {
+                return Ok((stage, Verdict::Differs(kind_of_difference(module, &targets[0], &survey)?, example)));
+            }
+            None => {
+                runs += usize::from(
+                    scene.readings(&theirs).iter().any(|&(_, reading, is_made)| is_made && is_telling(reading)),
+                )
+            }
         }
         if runs == arguments.runs {
             break;
@@ -143,7 +155,8 @@ fn check(reference: &Reference, module: &[u8], arguments: &Arguments) -> Result<
 
 /// A seeded index may lie outside its array, which is undefined. Robust access then changes the result.
 fn leaves_its_arrays(module: &[u8], target: &str, scene: &Scene<'_>, plain: Option<&Outcome>) -> Result<bool> {
-    let options = Options { pipeline: PipelineState { robust_access: true, ..PipelineState::default() }, ..Options::default() };
+    let options =
+        Options { pipeline: PipelineState { robust_access: true, ..PipelineState::default() }, ..Options::default() };
     let robust = emulated::run(&compile(module, target, options)?.content, scene);
     Ok(robust.is_ok_and(|robust| plain.is_none_or(|plain| difference(scene, plain, &robust, 0.0).is_some())))
 }

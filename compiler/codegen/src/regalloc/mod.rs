@@ -7,6 +7,7 @@
 
 mod affinity;
 mod assign;
+mod delay;
 mod edges;
 mod liveness;
 mod place;
@@ -36,7 +37,22 @@ struct Outcome {
 pub fn regalloc(mut function: Function, traits: &RegallocTraits) -> Result<Function, Diagnostic> {
     let (loops, mut allocation) = (Loops::new(&function), Allocation::default());
     let mut liveness = Liveness::new(&function, &loops, Kind::Vgpr);
-    let budget = vgpr_budgets(&function, traits).into_iter().find(|&budget| budget >= liveness.pressure as usize);
+    let budgets = vgpr_budgets(&function, traits);
+    let rank = |liveness: &Liveness| budgets.partition_point(|&budget| budget < liveness.pressure as usize);
+    if rank(&liveness) > 0 {
+        let delayed = delay::delayed(&function, &liveness, budgets[0]);
+        let original = std::mem::replace(&mut function.insts, delayed);
+        match Liveness::new(&function, &loops, Kind::Vgpr) {
+            lower
+                if rank(&lower) < rank(&liveness)
+                    || (rank(&lower) == budgets.len() && lower.pressure < liveness.pressure) =>
+            {
+                liveness = lower
+            }
+            _ => function.insts = original,
+        }
+    }
+    let budget = budgets.get(rank(&liveness)).copied();
     if budget.is_some_and(|budget| {
         schedule::is_worthwhile(&function) && schedule::schedule(&mut function, &liveness, budget)
     }) {
@@ -72,7 +88,9 @@ fn file(function: &Function, kind: Kind, allowed: RegisterSet, traits: &Regalloc
     } else {
         [RegisterSet::ALL; 2]
     };
-    let is_callee = matches!(function.convention, Convention::C | Convention::Gfx) && kind != Kind::WholeWave;
+    let is_callee = matches!(function.convention, Convention::C | Convention::Gfx)
+        && kind != Kind::WholeWave
+        && !function.frame.ends_wave;
     let costly =
         if is_callee { preserved[usize::from(function.convention == Convention::Gfx)] } else { RegisterSet::EMPTY };
     File { kind, allowed, preserved, costly, vector_alignment: traits.vgpr_tuple_alignment.into() }

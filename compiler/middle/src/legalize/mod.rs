@@ -26,7 +26,7 @@ pub fn legalize(body: &Body, context: &Context, traits: &LegalizeTraits) -> Resu
     let preloaded_bytes = in_registers.last().map_or(0, |last| last.kernarg_offset + last.ty.bytes());
     let mut body = structure::shape(expand::expand(body, traits, None));
     let mut divergence = Divergence::of(&body);
-    if expand::needs_divergence(&body, traits, &divergence) {
+    if expand::needs_divergence(&body, &divergence) {
         body = structure::shape(expand::expand(&body, traits, Some(&divergence)));
         divergence = Divergence::of(&body);
     }

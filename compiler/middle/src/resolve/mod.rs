@@ -81,6 +81,7 @@ pub fn resolve(
     let layouts = lds::lay_out(interface, &graph)?;
     let (callee_inputs, workgroup_sizes) = (graph.callee_inputs(), graph.workgroup_sizes(interface));
 
+    let ends_wave = graph.last_callees(interface);
     let resolved = |(number, layout): (usize, lds::Layout)| {
         let outline = graph.outlines[number];
         let place = |(symbol, address): (&SymbolId, Option<u32>)| {
@@ -98,6 +99,7 @@ pub fn resolve(
                 code_object_version: options.code_object_version,
                 symbols: outline.symbols.iter().zip(layout.addresses).map(place).collect(),
                 callee_inputs: callee_inputs[number],
+                ends_wave: ends_wave[number],
                 max_workgroup_size: workgroup_sizes[number],
                 group_static_size: if outline.summary.reads_group_static_size { layout.bytes } else { 0 },
             },
@@ -205,6 +207,22 @@ impl<'a> CallGraph<'a> {
             }
         }
         inputs
+    }
+
+    /// Whether each function is internal, and only ever the last thing that a kernel does.
+    fn last_callees(&self, interface: &Interface) -> Vec<bool> {
+        let mut is_last: Vec<bool> =
+            interface.symbols.iter().map(|symbol| symbol.linkage == Linkage::Internal && !symbol.is_retained).collect();
+        for outline in &self.outlines {
+            for (symbol, used) in outline.symbols.iter().zip(&outline.summary.symbols) {
+                is_last[symbol.0 as usize] &=
+                    outline.summary.convention == Convention::Kernel && !used.is_returned_from;
+            }
+        }
+        let each = |(outline, &is_taken): (&&Outline, &bool)| {
+            is_last[outline.symbol.0 as usize] && outline.was_referenced && !is_taken
+        };
+        self.outlines.iter().zip(&self.is_taken).map(each).collect()
     }
 
     fn workgroup_sizes(&self, interface: &Interface) -> Vec<u32> {

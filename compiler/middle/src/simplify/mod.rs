@@ -51,6 +51,8 @@ pub struct SymbolUse {
     pub is_called: bool,
     /// Its address is used for anything but a call.
     pub is_taken: bool,
+    /// Some call of it is followed by more than a return.
+    pub is_returned_from: bool,
 }
 
 /// `symbols` has an entry for each symbol of the body, then for those that inlining may bring in.
@@ -108,7 +110,12 @@ fn renumber(body: &mut Body, symbol_count: usize) -> Summary {
         match inst.op {
             Op::GlobalAddr => {
                 body.inst_mut(value).imm = *numbers[inst.imm as usize].get_or_insert_with(|| {
-                    summary.symbols.push(SymbolUse { number: inst.imm as u32, is_called: false, is_taken: false });
+                    summary.symbols.push(SymbolUse {
+                        number: inst.imm as u32,
+                        is_called: false,
+                        is_taken: false,
+                        is_returned_from: false,
+                    });
                     summary.symbols.len() as u64 - 1
                 });
             }
@@ -131,6 +138,7 @@ fn renumber(body: &mut Body, symbol_count: usize) -> Summary {
                 let is_callee = position == 0 && body.inst(user).op == Op::Call;
                 symbol.is_called |= is_callee;
                 symbol.is_taken |= !is_callee;
+                symbol.is_returned_from |= is_callee && body.insts()[user.index() + 1].op != Op::Return;
             }
         }
     }

@@ -5,13 +5,12 @@
 
 use amdc_ir::shader::{Scan, Span};
 use amdc_ir::{AddressSpace, AtomicOp, Body, Convention, Flags, Inst, IntPredicate, Op, Type, Value};
-use amdc_target::LegalizeTraits;
 
 use super::Expander;
 use crate::legalize::divergence::Divergence;
 
 /// The operation that combines operands, and the one that applies them to what memory held.
-fn operations(op: AtomicOp) -> Option<(Op, Op)> {
+pub fn operations(op: AtomicOp) -> Option<(Op, Op)> {
     let same = |op| Some((op, op));
     match op {
         AtomicOp::Sub => Some((Op::Add, Op::Sub)),
@@ -29,10 +28,9 @@ fn operations(op: AtomicOp) -> Option<(Op, Op)> {
 }
 
 /// A pixel shader's first lane may be a helper, and a callee has few registers for whole-wave code.
-pub fn is_combinable(body: &Body, divergence: &Divergence, traits: &LegalizeTraits, value: Value) -> bool {
+pub fn is_combinable(body: &Body, divergence: &Divergence, value: Value) -> bool {
     let inst = body.inst(value);
-    let (Op::AtomicRmw, &[address, operand]) = (inst.op, body.args(value)) else { return false };
-    let is_uniform = |arg| divergence.is_uniform_at(arg, divergence.home(value));
+    let (Op::AtomicRmw, &[address, _]) = (inst.op, body.args(value)) else { return false };
     let (access, convention) = (inst.access(), body.tables.signature.convention);
     let is_alone = body.tables.attributes.required_workgroup_size == Some([1; 3]);
     matches!(access.space, AddressSpace::Global | AddressSpace::Local | AddressSpace::BufferFat)
@@ -43,8 +41,7 @@ pub fn is_combinable(body: &Body, divergence: &Divergence, traits: &LegalizeTrai
         && operations(access.atomic_op).is_some()
         && !inst.flags.contains(Flags::VOLATILE)
         && !is_alone
-        && is_uniform(address)
-        && (traits.has_lane_shifts || (is_uniform(operand) && access.atomic_op != AtomicOp::FAdd))
+        && divergence.is_uniform_at(address, divergence.home(value))
 }
 
 impl Expander<'_> {
@@ -62,6 +59,9 @@ impl Expander<'_> {
         let [total, before] = if is_uniform && combine != Op::FAdd {
             let count = self.out.op(Op::Ctpop, Type::S64, &[active]);
             [count, rank].map(|times| self.repeated(combine, operand, times))
+        } else if !self.body.tables.attributes.is_vulkan {
+            // A loop over the lanes is slower than a scan, but every target has it, and it costs no occupancy.
+            self.fold_lanes(combine, operand)
         } else {
             [Span::Cluster(64), Span::Exclusive].map(|span| self.scan(Scan { op: combine, span }, operand))
         };

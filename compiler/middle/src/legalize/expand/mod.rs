@@ -20,9 +20,9 @@ use self::wave::divergent_scalar_operands;
 use super::divergence::Divergence;
 
 /// Whether a second expansion, with the body's divergence, has anything to do.
-pub fn needs_divergence(body: &Body, traits: &LegalizeTraits, divergence: &Divergence) -> bool {
+pub fn needs_divergence(body: &Body, divergence: &Divergence) -> bool {
     body.values().any(|value| {
-        !divergent_scalar_operands(body, divergence, value).is_empty() || is_combinable(body, divergence, traits, value)
+        !divergent_scalar_operands(body, divergence, value).is_empty() || is_combinable(body, divergence, value)
     })
 }
 
@@ -113,8 +113,7 @@ impl Expander<'_> {
                 }
                 Op::MemCopy | Op::MemMove | Op::MemSet => self.bulk_memory(inst, &args),
                 Op::AtomicRmw
-                    if let Some(divergence) =
-                        self.divergence.filter(|known| is_combinable(body, known, self.traits, value)) =>
+                    if let Some(divergence) = self.divergence.filter(|known| is_combinable(body, known, value)) =>
                 {
                     let operand = body.args(value)[1];
                     self.combined_atomic(inst, [args[0], args[1]], divergence.is_uniform_at(operand, block))

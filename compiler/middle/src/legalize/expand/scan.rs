@@ -15,7 +15,7 @@ const BUTTERFLY: [u32; 4] = [0xb1, 0x4e, 0x141, 0x140];
 const OWN_LANE: u32 = 0xe4;
 const SHIFT_RIGHT: u32 = 0x110;
 
-fn identity(op: Op, ty: Type) -> u64 {
+pub fn identity(op: Op, ty: Type) -> u64 {
     let sign = 1 << (ty.bits() - 1);
     let [one, infinity] = match ty.bits() {
         16 => [0x3c00, 0x7c00],

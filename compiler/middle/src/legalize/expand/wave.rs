@@ -5,6 +5,8 @@ use amdc_ir::{AddressSpace, AtomicOp, Body, Convention, Flags, IntPredicate, Op,
 use smallvec::{SmallVec, smallvec};
 
 use super::Expander;
+use super::combine_atomics::operations;
+use super::scan::identity;
 use crate::legalize::divergence::Divergence;
 
 /// Whether helper lanes run beside the live ones.
@@ -65,30 +67,26 @@ impl Expander<'_> {
         Value::NONE
     }
 
-    /// Takes the active lanes one at a time, in the scalar unit.
     pub(super) fn reduce(&mut self, op: AtomicOp, value: Value) -> Value {
-        let (ty, lanes) = (self.out.ty(value), Type::scalar(self.traits.wave.lanes()));
-        let (op, identity) = match op {
-            AtomicOp::UMin => (Op::UMin, u64::MAX),
-            AtomicOp::SMin => (Op::SMin, ty.mask() >> 1),
-            AtomicOp::SMax => (Op::SMax, !(ty.mask() >> 1)),
-            AtomicOp::And => (Op::And, u64::MAX),
-            AtomicOp::Or => (Op::Or, 0),
-            AtomicOp::Xor => (Op::Xor, 0),
-            AtomicOp::Add => (Op::Add, 0),
-            AtomicOp::Sub => (Op::Sub, 0),
-            _ => (Op::UMax, 0),
-        };
-        let all = self.out.constant(Type::S1, 1);
-        let initial = [self.out.constant(ty, identity), self.out.op(Op::Ballot, lanes, &[all])];
-        let [total, _] = self.repeat(initial, |this, [total, left]| {
+        let op = if op == AtomicOp::Sub { Op::Sub } else { operations(op).map_or(Op::UMax, |(combine, _)| combine) };
+        self.fold_lanes(op, value)[0]
+    }
+
+    /// Takes the active lanes one at a time. Gives the total, and in each lane that of the lanes before it.
+    pub(super) fn fold_lanes(&mut self, op: Op, value: Value) -> [Value; 2] {
+        let (ty, lanes, all) =
+            (self.out.ty(value), Type::scalar(self.traits.wave.lanes()), self.out.constant(Type::S1, 1));
+        let initial =
+            [self.out.constant(ty, identity(op, ty)), self.out.undef(ty), self.out.op(Op::Ballot, lanes, &[all])];
+        let [total, before, _] = self.repeat(initial, |this, [total, before, left]| {
             let lane = this.out.push(Op::Cttz, lanes, &[left], 0, Flags::ZERO_IS_POISON);
             let lane = this.resize(lane, Type::S32);
             let (term, fewer) = (this.out.op(Op::ReadLane, ty, &[value, lane]), this.with_constant(Op::Sub, left, 1));
             let left = this.binary(Op::And, left, fewer);
-            ([this.binary(op, total, term), left], this.compare_with(IntPredicate::Ne, left, 0))
+            let before = this.out.op(Op::WriteLane, ty, &[total, lane, before]);
+            ([this.binary(op, total, term), before, left], this.compare_with(IntPredicate::Ne, left, 0))
         });
-        total
+        [total, before]
     }
 
     /// Runs an instruction once for each set of lanes that agree on the operands at `positions`.

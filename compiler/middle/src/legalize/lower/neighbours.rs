@@ -123,7 +123,9 @@ impl Group {
         let (first, mut best) = (&pieces[0], (1, pieces[0].bytes));
         let mut end = first.end();
         for (count, piece) in (2..).zip(&pieces[1..]) {
-            let is_aligned = (piece.offset - first.offset) % 4 == 0;
+            // A pointer or a descriptor that lands on an odd SGPR would have to be copied for each use.
+            let unit = if is_scalar && piece.bytes.is_power_of_two() { piece.bytes.min(16) } else { 4 };
+            let is_aligned = (piece.offset - first.offset) % i64::from(unit) == 0;
             if !is_aligned
                 || piece.offset > end + if is_scalar { MAX_SCALAR_GAP } else { 0 }
                 || piece.end() - first.offset > 64
