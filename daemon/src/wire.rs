@@ -114,6 +114,7 @@ fn decode_options(language: Language, given: api::Options) -> Result<Options, St
         language,
         entry: Some(given.entry).filter(|name| !name.is_empty()),
         specializations: given.specializations.into_iter().collect(),
+        verifies_each: given.verify_each,
         code_object_version: match given.code_object_version {
             0 => None,
             version @ 4..=6 => Some(version as u8),

@@ -53,6 +53,8 @@ pub struct Options {
     /// In place of the target id's, on processors that have the feature.
     pub xnack: Option<Setting>,
     pub sramecc: Option<Setting>,
+    /// Check the IR after each stage, and the register allocation.
+    pub verifies_each: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug, Serialize)]
@@ -78,6 +80,7 @@ impl Default for Options {
             code_object_version: None,
             xnack: None,
             sramecc: None,
+            verifies_each: false,
         }
     }
 }

@@ -15,7 +15,7 @@ mod store;
 
 pub use amdc_ir::{Diagnostic, Origin, Severity};
 pub use amdc_spirv::{PipelineState, Reflection, reflection, state};
-pub use engine::{Engine, Parts, Source, compile_parts, compile_uncached};
+pub use engine::{Engine, Parts, Source, compile_parts, compile_uncached, module_after};
 pub use history::Explanation;
 pub use job::{Emit, Fault, Job, Language, Options, Output, Report, TargetChoice};
 pub use share::{Blob, Entry, Tier, Wanted};

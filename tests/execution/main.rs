@@ -7,6 +7,7 @@ mod floats;
 mod integers;
 mod lanes;
 mod memory;
+mod regressions;
 
 use amdc_emulator::{Argument, Launch, Options};
 
@@ -27,7 +28,7 @@ impl Compiled {
         let sandbox = Sandbox::new();
         sandbox.write("test.ll", format!("target triple = \"amdgcn-amd-amdhsa\"\n{source}"));
         let each = |&target| {
-            sandbox.amdc(&format!("compile test.ll --no-cache -o test.hsaco --target {target}"));
+            sandbox.amdc(&format!("compile test.ll --no-cache --verify-each -o test.hsaco --target {target}"));
             (target, sandbox.read("test.hsaco"))
         };
         Compiled(targets.iter().map(each).collect())

@@ -29,6 +29,9 @@ pub struct Arguments {
     /// wqm or regalloc
     #[arg(long, value_name = "KIND", default_value = "code-object")]
     emit: String,
+    /// Check the IR after each stage, and the register allocation
+    #[arg(long)]
+    verify_each: bool,
     #[command(flatten)]
     flags: BatchFlags,
 }
@@ -103,10 +106,11 @@ impl Arguments {
         if self.flags.json && self.writes_standard_output() {
             return Err(Failure::usage("--json and `-o -` would both write to standard output"));
         }
-        let Self { files, target, out_dir, output, options, emit, flags } = self;
+        let Self { files, target, out_dir, output, options, emit, verify_each, flags } = self;
         check_names(&files)?;
         let mut options = options.options()?;
         options.emit = emit;
+        options.verify_each = verify_each;
         let job = |file| flags.apply(Job::file(file).targets(&target).options(options.clone()));
         let mut tree = Tree::new(out_dir, Unchanged::Touch);
         Backend { compiler, flags }.compile(&files.iter().map(job).collect::<Vec<_>>(), &mut |index, response| {

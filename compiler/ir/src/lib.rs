@@ -20,6 +20,7 @@ mod predicate;
 mod print;
 pub mod shader;
 mod types;
+mod verify;
 
 pub use access::{Access, AtomicOp, FencedSpaces, Ordering, Scope};
 pub use body::{Block, Body, Flags, Inst, Tables, Value};
@@ -35,3 +36,4 @@ pub use module::{
 pub use op::{Effect, Op, Uniformity};
 pub use predicate::{FloatPredicate, IntPredicate};
 pub use types::{AddressSpace, Type};
+pub use verify::Flaw;

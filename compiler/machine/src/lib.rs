@@ -4,6 +4,7 @@
 //! is nothing to split or join, and a dword that is dead frees its register at once.
 
 pub mod abi;
+pub mod check;
 mod code;
 mod function;
 mod inst;

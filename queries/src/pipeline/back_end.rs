@@ -2,7 +2,7 @@
 //!
 //! Targets travel in groups. Each stage splits a group only where the traits that it reads differ.
 
-use amdc_ir::{Body, Context, Diagnostic};
+use amdc_ir::{Body, Context, Diagnostic, Legal, Severity};
 use amdc_machine::{Code, Resources};
 use amdc_target::StageTraits;
 use amdc_verify::{Entry, Function, VerifyTraits};
@@ -38,6 +38,9 @@ pub fn compile(
     macro_rules! stage {
         ($stage:ident, $groups:expr, $view:expr, $compute:expr) => {{
             let groups = stages.run(Stage::$stage, $groups, $view, $compute)?;
+            if options.verifies_each {
+                check_each(Stage::$stage, &groups, |value, _| value.check())?;
+            }
             if options.emit == Emit::Stage(Stage::$stage) && !options.prints_mir() {
                 return printed(groups, |value| Ok(value.to_string()));
             }
@@ -45,6 +48,9 @@ pub fn compile(
         }};
     }
     let all = vec![(body, (0..traits.len()).collect())];
+    if options.verifies_each {
+        check_each(Stage::Simplify, &all, |body, _| body.check())?;
+    }
     let legal = stage!(Legalize, all, |all| (context.clone(), all.legalize), |(body, (context, traits))| {
         amdc_middle::legalize(&*body.get()?, &context, &traits)
     });
@@ -55,10 +61,18 @@ pub fn compile(
     let folded =
         stage!(Fold, selected, |all| all.fold, |(code, traits)| amdc_codegen::fold(code.into_value()?, &traits));
     let masked = stage!(Wqm, folded, |all| all.wqm, |(code, traits)| amdc_codegen::wqm(code.into_value()?, &traits));
+    let unallocated = if options.verifies_each { masked.clone() } else { Vec::new() };
     let allocated = stage!(Regalloc, masked, |all| all.regalloc, |(code, traits)| amdc_codegen::regalloc(
         code.into_value()?,
         &traits
     ));
+    check_each(Stage::Regalloc, &unallocated, |before, targets| {
+        allocated.iter().filter(|(_, group)| targets.contains(&group[0])).try_for_each(|(after, group)| {
+            let (after, alignment) =
+                (after.get().map_err(|error| error.message)?, traits[group[0]].regalloc.vgpr_tuple_alignment);
+            amdc_machine::check::check_allocation(before, &after, alignment.into())
+        })
+    })?;
     let emitted = stages.run(
         Stage::Emit,
         allocated,
@@ -76,6 +90,40 @@ fn verify((code, traits): (Item<Code>, VerifyTraits)) -> Outcome<()> {
     let entry = if code.entry.is_some() { Entry::Hardware } else { Entry::Called };
     amdc_verify::verify(&Function { code: &code.with_epilogue(traits.isa), vgprs, agprs, sgprs, entry }, &traits)
         .map_err(|violation| Diagnostic::internal(format!("the code fails verification {violation}")))
+}
+
+/// A stage's result, which can be checked against the rules of its IR.
+trait Checked {
+    fn check(&self) -> Result<(), String>;
+}
+
+impl Checked for Body {
+    fn check(&self) -> Result<(), String> {
+        self.verify().map_err(|flaw| flaw.diagnostic(self, Severity::Internal).message)
+    }
+}
+
+impl Checked for Legal {
+    fn check(&self) -> Result<(), String> {
+        self.verify().map_err(|flaw| flaw.diagnostic(&self.body, Severity::Internal).message)
+    }
+}
+
+impl Checked for amdc_machine::Function {
+    fn check(&self) -> Result<(), String> {
+        if self.allocation.is_some() { Ok(()) } else { amdc_machine::check::check_ssa(self) }
+    }
+}
+
+fn check_each<T: Payload>(
+    stage: Stage,
+    groups: &[Group<T>],
+    check: impl Fn(&T, &[usize]) -> Result<(), String>,
+) -> Result<(), Failure> {
+    let flawed = |flaw| Diagnostic::internal(format!("the result of {} is flawed: {flaw}", stage.name()));
+    groups.iter().try_for_each(|(item, targets)| {
+        item.get().and_then(|value| check(&value, targets).map_err(flawed)).map_err(|error| (error, targets.clone()))
+    })
 }
 
 struct Stages<'a> {

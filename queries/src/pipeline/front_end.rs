@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use amdc_ir::{Body, Definition, Diagnostic, Initializer, Interface, Linkage, Module, Origin, Os, SymbolId};
+use amdc_ir::{Body, Definition, Diagnostic, Initializer, Interface, Linkage, Module, Origin, Os, Severity, SymbolId};
 use amdc_middle::resolve::Outline;
 use amdc_middle::simplify::{self, Known, Step, Summary};
 use amdc_spirv::Reflection;
@@ -39,7 +39,8 @@ pub fn parse(runner: &Runner, options: &Options, source: Item<Bytes>) -> Outcome
     let is_spirv = options.language == Language::Spirv || amdc_spirv::is_spirv(&source.get()?.0);
     let (reflection, module) =
         if is_spirv { read_spirv(runner, options, source)? } else { (None, read_ir(runner, options, source)?) };
-    let Module { interface, functions } = module.into_value()?;
+    let module = module.into_value()?;
+    let Module { interface, functions } = if options.verifies_each { verified(module)? } else { module };
     let find_entry = |name: &String| {
         let found = functions.iter().find(|function| interface.symbols[function.symbol.0 as usize].name == *name);
         found
@@ -61,7 +62,7 @@ pub fn parse(runner: &Runner, options: &Options, source: Item<Bytes>) -> Outcome
 
 fn read_ir(runner: &Runner, options: &Options, source: Item<Bytes>) -> Outcome<Item<Module>> {
     let module = runner.run(Stage::Parse, 1, (source, options.language), |(source, language)| match language {
-        Language::Mir => amdc_mir::parse(&source.get()?.0),
+        Language::Mir => verified(amdc_mir::parse(&source.get()?.0)?),
         _ => amdc_llvm::parse(&source.get()?.0),
     })?;
     match options.specializations.first() {
@@ -89,7 +90,27 @@ fn read_spirv(runner: &Runner, options: &Options, source: Item<Bytes>) -> Outcom
         .map(|(reflection, module)| (Some(reflection), module))
 }
 
+/// Refuses what a reader that does not check types and dominance itself has let through.
+fn verified(module: Module) -> Outcome<Module> {
+    for amdc_ir::Function { body, .. } in &module.functions {
+        body.verify().map_err(|flaw| flaw.diagnostic(body, Severity::Invalid))?;
+    }
+    Ok(module)
+}
+
 impl Parsed {
+    pub fn functions(&self) -> Outcome<Vec<amdc_ir::Function>> {
+        let copy = |Function { symbol, body, symbols, origin }: &Function| {
+            Ok(amdc_ir::Function {
+                symbol: *symbol,
+                body: (*body.get()?).clone(),
+                symbols: symbols.clone(),
+                origin: *origin,
+            })
+        };
+        self.functions.iter().map(copy).collect()
+    }
+
     pub fn name(&self, symbol: SymbolId) -> &str {
         &self.interface.symbols[symbol.0 as usize].name
     }

@@ -3,6 +3,7 @@
 mod assembly;
 mod back_end;
 mod front_end;
+mod snapshot;
 
 use std::fmt::Write;
 
@@ -15,6 +16,7 @@ use serde::{Deserialize, Serialize};
 
 use self::back_end::Product;
 use self::front_end::{Parsed, Simplified};
+pub use self::snapshot::module_after;
 use crate::database::Runner;
 use crate::history::bodies_key;
 use crate::item::Item;

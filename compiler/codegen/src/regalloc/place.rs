@@ -120,6 +120,14 @@ impl Assigner<'_> {
     fn gather_sources(&mut self, srcs: &[Tuple]) {
         self.step.locked = RegisterSet::EMPTY;
         let mut ordered = SmallVec::<[Tuple; 4]>::from_slice(srcs);
+        // A source that is named twice must be in one place, since it may have only one ride on the constant bus.
+        let is_twin = |a: Tuple, b: Tuple| {
+            let is_same = |(a, b): (&Operand, &Operand)| a.temp().is_some() && a == b && !a.is_pinned();
+            a.0 < b.0 && a.1 == b.1 && a.1 > 1 && self.dwords(a).iter().zip(self.dwords(b)).all(is_same)
+        };
+        let original = |&tuple: &Tuple| Some((*srcs.iter().find(|&&earlier| is_twin(earlier, tuple))?, tuple));
+        let twins: SmallVec<[(Tuple, Tuple); 2]> = srcs.iter().filter_map(original).collect();
+        ordered.retain(|tuple| twins.iter().all(|(_, twin)| twin != tuple));
         ordered.sort_by_key(|&(first, width)| (!self.function.operands[first].is_pinned(), usize::MAX - width));
         let is_loose = |&(first, width): &Tuple| width == 1 && !self.function.operands[first].is_pinned();
         let (constrained, loose) = ordered.split_at(ordered.partition_point(|tuple| !is_loose(tuple)));
@@ -135,6 +143,9 @@ impl Assigner<'_> {
                     }
                 }
             }
+        }
+        for ((first, width), (twin, _)) in twins {
+            self.function.operands.copy_within(first..first + width, twin);
         }
         self.rehouse_displaced(RegisterSet::ALL);
     }

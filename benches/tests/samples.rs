@@ -1,0 +1,18 @@
+//! A few seconds of each long check.
+
+use std::process::Command;
+
+/// Runs a check that must pass, and returns what it printed.
+fn passes(program: &str, arguments: &str) -> String {
+    let output = Command::new(program).args(arguments.split(' ')).output().unwrap();
+    let text = String::from_utf8_lossy(&output.stdout).into_owned();
+    assert!(output.status.success(), "{text}{}", String::from_utf8_lossy(&output.stderr));
+    text
+}
+
+#[test]
+fn random_programs_agree_with_the_interpreter() {
+    let program = env!("CARGO_BIN_EXE_random-programs");
+    assert_eq!(passes(program, "--count 38").trim(), "38  agree");
+    assert_eq!(passes(program, "--first 38 --count 6 --every-stage").trim(), "6  agree");
+}

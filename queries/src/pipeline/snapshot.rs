@@ -1,0 +1,35 @@
+//! The IR between stages, for the reference interpreter.
+
+use amdc_ir::{Diagnostic, Module};
+use amdc_middle::resolve::{ResolveOptions, resolve};
+use amdc_target::StageTraits;
+
+use super::{Bytes, front_end, suitable_targets};
+use crate::database::Runner;
+use crate::item::Item;
+use crate::{Job, Outcome, Stage};
+
+pub fn module_after(stage: Stage, runner: &Runner, job: &Job, source: Item<Bytes>) -> Outcome<Module> {
+    let parsed = front_end::parse(runner, &job.options, source)?;
+    let interface = (*parsed.interface).clone();
+    if stage == Stage::Parse {
+        return Ok(Module { interface, functions: parsed.functions()? });
+    }
+    let simplified = front_end::simplify(runner, &parsed)?;
+    let (outlines, os) =
+        (simplified.outlines.get()?, job.options.os.or(interface.os).unwrap_or(job.options.default_os));
+    let code_object_version = job.options.code_object_version.or(interface.code_object_version).unwrap_or(5);
+    let resolution = resolve(&interface, &outlines, &ResolveOptions { os, code_object_version, entry: parsed.entry })?;
+    let (_, target) = suitable_targets(job, os, Some(&parsed))?[0];
+    let traits = StageTraits::new(&target, job.options.wave.unwrap_or(target.processor.default_wave()));
+    let each = |function: &amdc_middle::resolve::Resolved| {
+        let (body, _, origin) = simplified.function(function.outline);
+        let body = match stage {
+            Stage::Simplify => body.into_value()?,
+            Stage::Legalize => amdc_middle::legalize(&*body.get()?, &function.context, &traits.legalize)?.body,
+            _ => return Err(Diagnostic::unsupported(format!("`{}` does not make generic IR", stage.name()))),
+        };
+        Ok(amdc_ir::Function { symbol: function.symbol, body, symbols: function.symbols.clone(), origin })
+    };
+    Ok(Module { functions: resolution.functions.iter().map(each).collect::<Outcome<_>>()?, interface })
+}
