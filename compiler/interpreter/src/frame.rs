@@ -339,6 +339,7 @@ impl<'a> Machine<'a> {
             }
             Op::WaveSize => self.run.wave_size.into(),
             Op::Aperture => access::aperture(AddressSpace::from_number(inst.imm as u32)) >> 32,
+            Op::LiveMask if inst.imm == 1 => self.live.iter().skip(lane & !3).take(4).any(|is_live| *is_live).into(),
             Op::LiveMask => self.live.get(lane).is_some_and(|is_live| *is_live).into(),
             _ => {
                 let each = |element: usize| {

@@ -219,7 +219,9 @@ operations! {
         LoadPair "load_pair"
     }
     Reads, Divergent {
-        BufferRead "buffer_read" ImageRead "image_read" LiveMask "amdgcn.live.mask"
+        BufferRead "buffer_read" ImageRead "image_read"
+        /// With an immediate of 1, whether any lane of the quad is live, be that lane active here or not.
+        LiveMask "amdgcn.live.mask"
     }
     Writes, Uniform {
         ScalarEffect "scalar_effect" ReadCycleCounter "readcyclecounter" GetFloatMode "get.fpmode"

@@ -62,7 +62,7 @@ impl Selector<'_> {
             LiveMask => {
                 let live = self.b.new_mask();
                 self.b.push(pseudo::LIVE_MASK, &[&live], &[]).mark(Attributes::BARRIER);
-                live
+                if inst.imm == 1 { self.b.mask_op(MaskOp::WHOLE_QUADS, &[live]) } else { live }
             }
             Retire => {
                 let survivors = self.src(args[0]);

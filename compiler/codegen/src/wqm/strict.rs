@@ -8,7 +8,7 @@
 //! lanes: `set.inactive`, an effect, a phi that lanes reach at different times.
 
 use amdc_isa::{Unit, op};
-use amdc_machine::{Attributes, Function, Graph, Inst, Kind, Operand, pseudo};
+use amdc_machine::{Attributes, Function, Graph, Inst, Kind, Operand, abi, pseudo};
 
 use crate::fold::{definitions, producers, reads_scc, remove_dead_code, writes_scc};
 use crate::operands::{MaskOp, Src, new_mask};
@@ -127,7 +127,7 @@ impl Rewriter {
         let is_indifferent = is_scalar && !inst.is(Attributes::EFFECT) && is_scalar_unit(function, &inst);
         match inst.op {
             pseudo::PHI => {}
-            _ if is_indifferent => {}
+            _ if is_indifferent || (self.saved_exec.is_none() && enables_helpers(function, &inst)) => {}
             pseudo::SET_INACTIVE if is_marked => return self.set_inactive(function, mode, defs[0], [srcs[0], srcs[1]]),
             _ if is_marked => self.enter(function, mode),
             _ => self.enter_exact(function),
@@ -222,6 +222,13 @@ impl Rewriter {
         self.mode = Mode::Exact;
         self.on_exit.drain(..).for_each(|(to, from)| push_move(function, to, from));
     }
+}
+
+/// An argument's copy waits until after these, or its helper lanes would be left behind.
+fn enables_helpers(function: &Function, inst: &Inst) -> bool {
+    let (wave, def) = (function.wave, function.defs(inst).first().map(|def| def.bare()));
+    (inst.op == MaskOp::MOV.of(wave) && def == Some(Src::fixed_mask(abi::LIVE_LANES, wave).low()))
+        || (inst.op == MaskOp::WHOLE_QUADS.of(wave) && def == Some(Src::exec(wave).low()))
 }
 
 /// A vector comparison of scalars has only scalar operands, yet depends on `exec`.

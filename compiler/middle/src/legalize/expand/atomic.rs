@@ -44,7 +44,13 @@ impl Expander<'_> {
                 wanted = this.binary(Op::Xor, expected, change);
             }
             let found = this.out.push(Op::CmpXchg, word, &[address, expected, wanted], access.to_imm(), inst.flags);
-            ([found, old], this.compare(IntPredicate::Ne, found, expected))
+            let mut has_failed = this.compare(IntPredicate::Ne, found, expected);
+            // A helper lane's atomic is never made, so it would try for ever.
+            if this.has_helper_lanes() {
+                let is_live = this.out.op(Op::LiveMask, Type::S1, &[]);
+                has_failed = this.binary(Op::And, has_failed, is_live);
+            }
+            ([found, old], has_failed)
         });
         old
     }

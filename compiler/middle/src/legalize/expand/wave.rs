@@ -48,12 +48,15 @@ pub fn divergent_scalar_operands(body: &Body, divergence: &Divergence, value: Va
 }
 
 impl Expander<'_> {
+    pub(super) fn has_helper_lanes(&mut self) -> bool {
+        *self.has_helper_lanes.get_or_insert_with(|| has_helper_lanes(self.body))
+    }
+
     /// Killed lanes are marked as dead, and go straight to the function's end.
     pub(super) fn kill(&mut self, op: Op, mut survives: Value) -> Value {
-        if op == Op::Demote && *self.has_helper_lanes.get_or_insert_with(|| has_helper_lanes(self.body)) {
+        if op == Op::Demote && self.has_helper_lanes() {
             self.out.op(Op::Retire, Type::VOID, &[survives]);
-            let is_live = self.out.op(Op::LiveMask, Type::S1, &[]);
-            survives = self.out.op(Op::QuadVote, Type::S1, &[is_live]);
+            survives = self.out.push(Op::LiveMask, Type::S1, &[], 1, Flags::empty());
         }
         let (rest, killed, never) = (self.out.new_block(), self.out.new_block(), self.out.constant(Type::S1, 0));
         match self.out.inst(survives).constant() {
