@@ -229,7 +229,25 @@ impl Selector<'_> {
         Ok(())
     }
 
-    pub(super) fn atomic(&mut self, value: Value) -> Selected<Dwords> {
+    pub(super) fn memory_access(&mut self, value: Value) -> Selected<Dwords> {
+        let inst = self.body.inst(value);
+        let is_gds = inst.access().space == AddressSpace::Region;
+        // `m0` holds the base of the wave's part of GDS, above its size.
+        if is_gds {
+            self.set_m0(0xffff_u32.into());
+        }
+        let results = match inst.op {
+            Op::Load | Op::LoadPair => self.load(value)?,
+            Op::AtomicRmw | Op::CmpXchg => self.atomic(value)?,
+            _ => self.store(value).map(|()| Dwords::new())?,
+        };
+        if is_gds {
+            self.reset_m0();
+        }
+        Ok(results)
+    }
+
+    fn atomic(&mut self, value: Value) -> Selected<Dwords> {
         let (inst, args) = (self.body.inst(value), self.body.args(value));
         let access = inst.access();
         let operation = if inst.op == Op::CmpXchg { AtomicOp::CompareSwap } else { access.atomic_op };

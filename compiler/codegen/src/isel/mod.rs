@@ -112,9 +112,7 @@ impl Selector<'_> {
         let (inst, args) = (self.body.inst(value), self.body.args(value));
         let dwords: Dwords = match inst.op {
             BuildVector | Merge => args.iter().flat_map(|&arg| self.dwords_of(arg).iter().copied()).collect(),
-            Load | LoadPair => self.load(value)?,
-            AtomicRmw | CmpXchg => self.atomic(value)?,
-            Store | StorePair => self.store(value).map(|()| Dwords::new())?,
+            Load | LoadPair | AtomicRmw | CmpXchg | Store | StorePair => self.memory_access(value)?,
             Instruction | LaneInstruction | LaneEffect | ScalarEffect => self.direct(value)?,
             BufferRead | BufferWrite => self.buffer(value)?,
             ScalarBufferLoad => self.scalar_buffer_load(value)?,
