@@ -223,7 +223,7 @@ impl Job {
 
 /// The file's IR after `parse`, `simplify` or `legalize`, for the job's first target.
 pub fn module_after(stage: Stage, job: &Job, source: &Source) -> Result<amdc_ir::Module, Vec<Fault>> {
-    let runner = Runner { session: None, counters: Arc::default(), trace: None };
+    let runner = Runner::default();
     guarded(|| pipeline::module_after(stage, &runner, job, Item::Plain(source.0.clone())).map_err(pipeline::alone))
 }
 

@@ -24,6 +24,9 @@ struct Arguments {
     /// Print each deletion that goes unnoticed, with the instructions round it
     #[arg(long)]
     survivors: bool,
+    /// Only look for false alarms in objects with these in their paths, whose inline assembly has waits of its own
+    #[arg(long, value_name = "TEXT")]
+    spare: Vec<String>,
 }
 
 fn main() -> Result<()> {
@@ -45,6 +48,9 @@ fn main() -> Result<()> {
             }
             let code = decode_all(traits.isa, function.code)?;
             instructions += code.len();
+            if arguments.spare.iter().any(|text| path.to_string_lossy().contains(text)) {
+                continue;
+            }
             let mut waits: Vec<_> =
                 (0..code.len()).filter_map(|index| Some((index, kind(traits.isa, &code, index)?))).collect();
             random.shuffle(&mut waits);

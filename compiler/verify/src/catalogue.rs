@@ -9,9 +9,13 @@ use std::ops::RangeInclusive;
 use amdc_isa::InstructionSet::{self, *};
 use amdc_isa::{Isa, Operand, WaveSize};
 
-use self::Pick::{Anything, Reads, ReadsBoth, ReadsFactors, Special, Writes, WritesAnother};
-use self::Which::{Any, Only, Scalar, SgprOnceRead, SgprOrVcc, VccOnceRead, Vector, Vgpr};
-use crate::steps::Class as C;
+use self::Pick::{
+    Anything, OtherAddend, Reads, ReadsBoth, ReadsFactors, SameAddend, Special, Touches, Writes, WritesAnother,
+};
+use self::Which::{Any, Only, Scalar, Sgpr, SgprOrVcc, Vector, Vgpr};
+use crate::class::Class as C;
+use crate::matrix::Use;
+use crate::steps::Shape;
 
 pub(crate) struct Hazard {
     pub description: &'static str,
@@ -38,10 +42,14 @@ pub(crate) enum Pick {
     Anything,
     Reads,
     Writes,
-    /// `Step::special`.
+    Touches,
+    /// `Shape::special`.
     Special,
     /// A matrix multiplication's A and B.
     ReadsFactors,
+    /// Its addend, if that is exactly the first instruction's registers; and if it only overlaps them.
+    SameAddend,
+    OtherAddend,
     /// Writes a different VGPR, which becomes the chain's second value.
     WritesAnother,
     ReadsBoth,
@@ -55,15 +63,15 @@ pub(crate) enum Which {
     Scalar,
     SgprOrVcc,
     Only(Operand),
-    /// In a pair that a vector instruction has read before.
-    SgprOnceRead,
-    VccOnceRead,
+    Sgpr,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Lasts {
     /// Safe once this many instructions, or cycles of `s_nop`, lie between.
     WaitStates(u8),
+    /// The wait states that this use needs after the matrix multiplication at hand.
+    Latency(Use),
     /// Safe once this many vector instructions lie between.
     Valus(u8),
     /// What the link before had left.
@@ -74,8 +82,9 @@ pub(crate) enum Lasts {
 }
 
 impl Lasts {
-    pub fn count(self, rest: u8) -> u8 {
+    pub fn count(self, first: &Shape, rest: u8) -> u8 {
         match self {
+            Self::Latency(usage) => first.matrix.map_or(0, |timing| timing.wait_states(usage)),
             Self::WaitStates(count) | Self::Valus(count) => count,
             Self::RestOfValus => rest,
             Self::TranscendentalLatency => 6,
@@ -84,25 +93,24 @@ impl Lasts {
     }
 }
 
-/// The hazards of one instruction set.
+/// The hazards that one function can have.
 pub(crate) struct Catalogue {
     pub hazards: Vec<(u8, &'static Hazard)>,
     pub first_classes: C,
-    pub tracks_reads: bool,
 }
 
 impl Catalogue {
-    pub fn of(isa: Isa) -> Self {
+    /// `present` has the classes of all its instructions.
+    pub fn of(isa: Isa, present: C) -> Self {
         let applies = |hazard: &Hazard| {
-            hazard.sets.contains(&(isa.set as u8)) && (isa.wave == WaveSize::W64 || !hazard.is_wave64_only)
+            present.intersects(hazard.first)
+                && hazard.links.iter().all(|link| present.intersects(link.next))
+                && hazard.sets.contains(&(isa.set as u8))
+                && (isa.wave == WaveSize::W64 || !hazard.is_wave64_only)
         };
         let hazards: Vec<_> = (0..).zip(HAZARDS).filter(|(_, hazard)| applies(hazard)).collect();
         let first_classes = hazards.iter().map(|(_, hazard)| hazard.first).collect();
-        Self {
-            tracks_reads: hazards.iter().any(|(_, hazard)| hazard.which == Which::SgprOnceRead),
-            hazards,
-            first_classes,
-        }
+        Self { hazards, first_classes }
     }
 }
 
@@ -142,23 +150,28 @@ const fn within(wait_states: u8, next: C, pick: Pick) -> Link {
     link(next, pick, Lasts::WaitStates(wait_states), C::empty())
 }
 
+const fn after_matrix(usage: Use, next: C, pick: Pick) -> Link {
+    link(next, pick, Lasts::Latency(usage), C::empty())
+}
+
 const fn until(cured_by: C, next: C, pick: Pick) -> Link {
     link(next, pick, Lasts::UntilCured, cured_by)
 }
 
 const ANY_ALU: C = C::SALU.union(C::VALU);
-const ANY_VMEM: C = C::VMEM.union(C::FLAT);
-const ORDINARY_READER: C = C::NEITHER_DOT_NOR_MATRIX.union(ANY_VMEM).union(C::DS);
+const ANY_VMEM: C = C::ANY_VMEM;
+const MEMORY: C = ANY_VMEM.union(C::DS).union(C::EXPORT);
+const NOT_MATRIX: C = C::NEITHER_DOT_NOR_MATRIX.union(C::DOT);
 /// Whatever makes earlier vector results land.
-const LANDS_RESULTS: C = ANY_VMEM.union(C::DS).union(C::EXPORT).union(C::DRAINS_VA_VDST);
-/// Memory instructions take long enough for scalar results to land.
-const LANDS_SCALARS: C = C::SMEM.union(C::VMEM);
+const LANDS_RESULTS: C = MEMORY.union(C::LDS_DIRECT).union(C::DRAINS_VA_VDST);
 
 #[rustfmt::skip]
 pub(crate) static HAZARDS: &[Hazard] = &[
     // GCN and CDNA, which count wait states.
     hazard("a scalar load needs 4 wait states after a vector instruction writes its SGPR",
         [Gfx600, Gfx600], (C::VALU_WRITES_SCALAR, Writes, Scalar), &[within(4, C::SMEM, Reads)]),
+    hazard("a scalar buffer load needs 4 wait states after a scalar instruction writes its descriptor",
+        [Gfx600, Gfx600], (C::SALU, Writes, Scalar), &[within(4, C::SCALAR_BUFFER_LOAD, Reads)]),
     hazard("a vector memory instruction needs 5 wait states after a vector instruction writes its SGPR",
         [Gfx801, Gfx950], (C::VALU_WRITES_SCALAR, Writes, Scalar), &[within(5, ANY_VMEM, Reads)]),
     hazard("a lane select needs 4 wait states after a vector instruction writes it",
@@ -166,7 +179,7 @@ pub(crate) static HAZARDS: &[Hazard] = &[
     hazard("v_div_fmas needs 4 wait states after a vector instruction writes VCC",
         [Gfx600, Gfx950], (C::VALU_WRITES_SCALAR, Writes, Only(Operand::VCC)), &[within(4, C::DIV_FMAS, Anything)]),
     hazard("DPP needs 2 wait states after a vector instruction writes its VGPR",
-        [Gfx801, Gfx950], (C::VALU, Writes, Vector), &[within(2, C::DPP, Reads)]),
+        [Gfx801, Gfx950], (C::VALU, Writes, Vector), &[within(2, C::DPP, Touches)]),
     hazard("DPP needs 5 wait states after a vector instruction writes EXEC",
         [Gfx801, Gfx950], (C::VALU_WRITES_EXEC, Anything, Any), &[within(5, C::DPP, Anything)]),
     hazard("s_getreg needs 2 wait states after s_setreg of the same register",
@@ -182,23 +195,41 @@ pub(crate) static HAZARDS: &[Hazard] = &[
     hazard("addressing by M0 needs a wait state after a scalar instruction writes it",
         [Gfx9Generic, Gfx950], (C::SALU, Writes, Only(Operand::M0)), &[within(1, C::ADDRESSES_BY_M0, Anything)]),
 
-    // CDNA. Only the least latency of each shape of matrix is checked; some element types need more.
+    // CDNA. `matrix.rs` has the wait states of each multiplication.
     hazard("a matrix multiplication needs 2 wait states after a vector instruction writes its source",
-        [Gfx908, Gfx950], (C::PLAIN_VALU, Writes, Vgpr), &[within(2, C::MATRIX, Reads)]),
-    hazard("a matrix multiplication's result needs at least 4 wait states before another unit reads it",
-        [Gfx908, Gfx950], (C::MATRIX, Writes, Vector), &[within(4, ORDINARY_READER, Reads)]),
-    hazard("a 16 by 16 matrix multiplication's result needs at least 7 wait states before another unit reads it",
-        [Gfx908, Gfx950], (C::MATRIX_16, Writes, Vector), &[within(7, ORDINARY_READER, Reads)]),
-    hazard("a 32 by 32 matrix multiplication's result needs at least 11 wait states before another unit reads it",
-        [Gfx908, Gfx950], (C::MATRIX_32, Writes, Vector), &[within(11, ORDINARY_READER, Reads)]),
-    hazard("a dot product's result needs 3 wait states before another kind of instruction reads it",
-        [Gfx90a, Gfx950], (C::DOT, Writes, Vector), &[within(3, ORDINARY_READER, Reads)]),
+        [Gfx908, Gfx908], (NOT_MATRIX, Writes, Vgpr), &[within(2, C::MATRIX.union(C::ACCUMULATOR_WRITE), Reads)]),
+    hazard("a matrix multiplication needs 2 wait states after a vector instruction writes its source",
+        [Gfx90a, Gfx950], (C::NEITHER_DOT_NOR_MATRIX, Writes, Vector), &[within(2, C::MATRIX, Reads)]),
+    hazard("a matrix multiplication needs 4 wait states after a vector instruction writes EXEC",
+        [Gfx908, Gfx950], (C::VALU_WRITES_EXEC, Anything, Any), &[within(4, C::MATRIX, Anything)]),
+    hazard("a vector instruction reads a matrix multiplication's result too soon",
+        [Gfx908, Gfx950], (C::MATRIX, Writes, Vector), &[after_matrix(Use::ReadByValu, NOT_MATRIX, Reads)]),
+    hazard("a memory instruction reads a matrix multiplication's result too soon",
+        [Gfx90a, Gfx950], (C::MATRIX, Writes, Vector), &[after_matrix(Use::ReadByMemory, MEMORY, Reads)]),
+    hazard("a matrix multiplication's result is overwritten too soon",
+        [Gfx908, Gfx950], (C::MATRIX, Writes, Vector), &[after_matrix(Use::Overwritten, NOT_MATRIX.union(MEMORY), Writes)]),
+    hazard("a matrix multiplication's addend is overwritten too soon",
+        [Gfx908, Gfx950], (C::MATRIX, Special, Vector), &[after_matrix(Use::AddendOverwritten, NOT_MATRIX.union(MEMORY), Writes)]),
+    hazard("a matrix multiplication's result is another's factor too soon",
+        [Gfx908, Gfx950], (C::MATRIX, Writes, Vector), &[after_matrix(Use::ReadAsFactor, C::MATRIX, ReadsFactors)]),
+    hazard("a matrix multiplication's result is another's addend too soon",
+        [Gfx908, Gfx950], (C::MATRIX, Writes, Vector), &[after_matrix(Use::ReadAsSameAddend, C::MATRIX, SameAddend)]),
+    hazard("part of a matrix multiplication's result is in another's addend too soon",
+        [Gfx908, Gfx950], (C::MATRIX, Writes, Vector), &[after_matrix(Use::ReadAsOtherAddend, C::MATRIX, OtherAddend)]),
+    hazard("an AGPR needs a wait state after it is written, before it is an addend",
+        [Gfx908, Gfx908], (C::ACCUMULATOR_WRITE, Writes, Vector), &[within(1, C::MATRIX, Special)]),
+    hazard("an AGPR needs 3 wait states after it is written, before it is a factor or is read back",
+        [Gfx908, Gfx908], (C::ACCUMULATOR_WRITE, Writes, Vector), &[within(3, C::MATRIX.union(C::ACCUMULATOR_READ), ReadsFactors)]),
+    hazard("a memory instruction needs 2 wait states after its VGPR is read from an AGPR",
+        [Gfx908, Gfx908], (C::ACCUMULATOR_READ, Writes, Vector), &[within(2, ANY_VMEM.union(C::DS), Reads)]),
+    hazard("a dot product's result needs 3 wait states before another kind of instruction touches it",
+        [Gfx90a, Gfx950], (C::DOT, Writes, Vector), &[within(3, C::NEITHER_DOT_NOR_MATRIX.union(MEMORY), Touches)]),
     hazard("the data of a store wider than 64 bits needs 2 wait states before it is overwritten",
         [Gfx94Generic, Gfx950], (C::WIDE_STORE, Special, Any), &[within(2, C::VALU, Writes)]),
     hazard("a transcendental's result needs a wait state before another kind of vector instruction reads it",
         [Gfx94Generic, Gfx950], (C::TRANSCENDENTAL, Writes, Vector), &[within(1, C::PLAIN_VALU, Reads)]),
-    hazard("a result in part of a VGPR needs a wait state before a vector instruction reads it",
-        [Gfx94Generic, Gfx950], (C::WRITES_PART, Writes, Vector), &[within(1, C::VALU, Reads)]),
+    hazard("a result in part of a VGPR needs a wait state before a vector instruction touches it",
+        [Gfx94Generic, Gfx950], (C::WRITES_PART, Writes, Vector), &[within(1, C::VALU, Touches)]),
     hazard("a vector instruction needs 2 wait states after another writes its SGPR",
         [Gfx94Generic, Gfx950], (C::VALU_WRITES_SCALAR, Writes, Scalar), &[within(2, C::VALU, Reads)]),
     hazard("a lane access needs 4 wait states after a vector instruction writes EXEC",
@@ -212,6 +243,11 @@ pub(crate) static HAZARDS: &[Hazard] = &[
     hazard("an SGPR is overwritten while a vector memory instruction may be reading it; wait for depctr_vm_vsrc(0)",
         [Gfx1010, Gfx1013], (ANY_VMEM.union(C::DS), Reads, Scalar),
         &[until(C::VALU.union(C::DRAINS_ALL).union(C::DRAINS_VM_VSRC), C::SALU.union(C::SMEM), Writes)]),
+    hazard("EXEC is overwritten while a vector memory instruction may be reading it; wait for depctr_vm_vsrc(0)",
+        [Gfx1010, Gfx1013], (ANY_VMEM.union(C::DS), Anything, Any),
+        &[until(C::VALU.union(C::DRAINS_ALL).union(C::DRAINS_VM_VSRC), C::SALU_NAMES_EXEC, Anything)]),
+    hazard("a buffer instruction with this offset needs a wait state after a long image instruction",
+        [Gfx1010, Gfx1013], (C::LONG_IMAGE, Anything, Any), &[within(1, C::ODD_BUFFER_OFFSET, Anything)]),
     hazard("a vector instruction overwrites an SGPR that a scalar load may be reading; put a scalar instruction between",
         [Gfx1010, Gfx1013], (C::SMEM, Reads, Scalar), &[until(C::SALU.union(C::DRAINS_SCALAR), C::VALU, Writes)]),
     hazard("a vector instruction overwrites EXEC while a scalar one may be reading it; wait for depctr_sa_sdst(0)",
@@ -236,12 +272,23 @@ pub(crate) static HAZARDS: &[Hazard] = &[
         [Gfx1100, Gfx1200], (C::VALU_WRITES_EXEC, Anything, Any), &[until(C::WORKING_VALU, C::PERMLANE, Anything)]),
     hazard("a matrix multiplication needs a vector instruction after the one that writes its A or B",
         [Gfx1100, Gfx1200], (C::MATRIX, Writes, Vector), &[until(C::VALU, C::MATRIX, ReadsFactors)]),
+    hazard("a load from LDS overwrites a VGPR that a memory instruction may be using; wait for depctr_vm_vsrc(0)",
+        [Gfx1100, Gfx1200], (ANY_VMEM.union(C::DS), Reads, Vgpr),
+        &[until(C::VALU.union(C::EXPORT).union(C::DRAINS_ALL).union(C::DRAINS_VM_VSRC), C::LDS_DIRECT, Writes)]),
     hazard("a transcendental's result is read too soon; wait for depctr_va_vdst(0)",
         [Gfx1100, Gfx1100], (C::LOW_TRANSCENDENTAL, Writes, Vector),
         &[link(C::LOW_VALU, Reads, Lasts::TranscendentalLatency, LANDS_RESULTS)]),
     hazard("an SGPR was read as a lane mask, then written by a scalar instruction, and is read again; wait for depctr_sa_sdst(0)",
         [Gfx1100, Gfx1150], (C::READS_MASK, Special, SgprOrVcc),
         &[until(C::VALU_READS_SCALAR.union(C::DRAINS_SA_SDST), C::SALU, Writes), until(C::DRAINS_SA_SDST, ANY_ALU, Reads)],
+    ).in_wave64(),
+    hazard("an SGPR was read as a lane mask, then written by a vector instruction, and is read again; wait for depctr_va_sdst(0)",
+        [Gfx1100, Gfx1150], (C::READS_MASK, Special, Sgpr),
+        &[until(C::VALU_READS_SCALAR.union(C::DRAINS_SA_SDST), C::VALU, Writes), until(C::DRAINS_VA_SDST.union(C::SALU), C::VALU, Reads)],
+    ).in_wave64(),
+    hazard("VCC was read as a lane mask, then written by a vector instruction, and is read again; wait for depctr_va_vcc(0)",
+        [Gfx1100, Gfx1150], (C::READS_MASK, Special, Only(Operand::VCC)),
+        &[until(C::VALU_READS_SCALAR.union(C::DRAINS_SA_SDST), C::VALU, Writes), until(C::DRAINS_VA_VCC.union(C::SALU), C::VALU, Reads)],
     ).in_wave64(),
     hazard("two VGPRs were written on either side of a change of EXEC, and are read together too soon; wait for depctr_va_vdst(0)",
         [Gfx1100, Gfx1150], (C::VALU, Writes, Vector),
@@ -251,16 +298,4 @@ pub(crate) static HAZARDS: &[Hazard] = &[
             link(C::VALU, ReadsBoth, Lasts::Valus(5), LANDS_RESULTS),
         ],
     ).in_wave64().until_overwritten(),
-    hazard("an SGPR that a vector instruction has read is rewritten by a scalar one, and read again; wait for depctr_sa_sdst(0)",
-        [Gfx1200, Gfx1200], (C::SALU, Writes, SgprOnceRead), &[until(LANDS_SCALARS.union(C::DRAINS_SA_SDST), ANY_ALU, Reads)]),
-    hazard("VCC, which a vector instruction has read, is rewritten by a scalar one and read again; wait for depctr_sa_sdst(0)",
-        [Gfx1200, Gfx1200], (C::SALU, Writes, VccOnceRead), &[until(LANDS_SCALARS.union(C::DRAINS_SA_SDST), ANY_ALU, Reads)],
-    ).until_overwritten(),
-    hazard("a vector instruction reads an SGPR that another has rewritten; wait for depctr_va_sdst(0)",
-        [Gfx1200, Gfx1200], (C::VALU_WRITES_SCALAR, Writes, SgprOnceRead),
-        &[until(LANDS_SCALARS.union(C::DRAINS_VA_SDST).union(C::SALU_READS_SCALAR), C::VALU, Reads)]),
-    hazard("a vector instruction reads VCC that another has rewritten; wait for depctr_va_vcc(0)",
-        [Gfx1200, Gfx1200], (C::VALU_WRITES_SCALAR, Writes, VccOnceRead),
-        &[until(LANDS_SCALARS.union(C::DRAINS_VA_VCC).union(C::SALU_READS_SCALAR), C::VALU, Reads)],
-    ).until_overwritten(),
 ];

@@ -2,15 +2,13 @@
 
 use amdc_isa::{Operand, Registers};
 
-use crate::Entry;
 use crate::catalogue::{Catalogue, HAZARDS, Lasts, Link, Pick, Which};
-use crate::steps::{Class, NO_REGISTERS, Operands, Step};
+use crate::class::{Class, NO_REGISTERS};
+use crate::steps::Step;
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub(crate) struct Hazards {
     begun: Vec<Begun>,
-    /// The pairs of scalar registers that a vector instruction has read.
-    read_pairs: u64,
 }
 
 #[derive(Clone, Copy)]
@@ -31,26 +29,23 @@ struct Chain {
     second: Registers,
 }
 
-fn pairs(run: Registers) -> u64 {
-    if run.first.0 < 108 { run.iter().fold(0, |pairs, register| pairs | 1 << (register.0 / 2)) } else { 0 }
-}
-
 impl Pick {
     #[inline]
-    fn registers<'a>(self, step: &'a Step, operands: Operands<'a>) -> &'a [Registers] {
+    fn registers<'a>(self, step: Step<'a>) -> &'a [Registers] {
+        let operands = step.operands;
         match self {
             Self::Anything => &[NO_REGISTERS],
-            Self::Reads | Self::ReadsBoth => operands.reads,
+            Self::Reads | Self::ReadsBoth | Self::Touches => operands.reads,
             Self::ReadsFactors => &operands.reads[..operands.reads.len().min(2)],
             Self::Writes | Self::WritesAnother => operands.writes,
-            Self::Special => std::slice::from_ref(&step.special),
+            Self::Special | Self::SameAddend | Self::OtherAddend => std::slice::from_ref(&step.shape.special),
         }
     }
 }
 
 impl Which {
     #[inline]
-    fn includes(self, run: Registers, read_pairs: u64) -> bool {
+    fn includes(self, run: Registers) -> bool {
         let is_vcc = run.first.0 & !1 == Operand::VCC.0;
         match self {
             Self::Any => true,
@@ -59,17 +54,12 @@ impl Which {
             Self::Scalar => run.first.is_scalar_register(),
             Self::SgprOrVcc => run.first.is_sgpr() || is_vcc,
             Self::Only(register) => run.first.0 & !1 == register.0 & !1,
-            Self::SgprOnceRead => run.first.is_sgpr() && pairs(run) & read_pairs != 0,
-            Self::VccOnceRead => is_vcc && pairs(run) & read_pairs != 0,
+            Self::Sgpr => run.first.is_sgpr(),
         }
     }
 }
 
 impl Hazards {
-    pub fn at(entry: Entry) -> Self {
-        Self { begun: Vec::new(), read_pairs: if entry == Entry::Called { u64::MAX } else { 0 } }
-    }
-
     /// Returns whether that made anything worse.
     fn add(&mut self, new: Begun) -> bool {
         match self.begun.iter_mut().find(|known| known.what == new.what && known.transcendentals == new.transcendentals)
@@ -83,25 +73,21 @@ impl Hazards {
 
     /// Merges another path in. Returns whether that made anything worse.
     pub fn join(&mut self, other: &Self) -> bool {
-        let has_new_pairs = other.read_pairs & !self.read_pairs != 0;
-        self.read_pairs |= other.read_pairs;
-        other.begun.iter().fold(has_new_pairs, |has_changed, begun| self.add(*begun) | has_changed)
+        other.begun.iter().fold(false, |has_changed, begun| self.add(*begun) | has_changed)
     }
 
     #[inline]
-    pub fn step(&mut self, step: &Step, operands: Operands<'_>, catalogue: &Catalogue) -> Result<(), String> {
+    pub fn step(&mut self, step: Step<'_>, catalogue: &Catalogue) -> Result<(), String> {
         if !self.begun.is_empty() {
-            self.advance(step, operands)?;
-        }
-        if catalogue.tracks_reads && step.class.contains(Class::VALU_READS_SCALAR) {
-            self.read_pairs |= operands.reads.iter().fold(0, |all, run| all | pairs(*run));
+            self.advance(step)?;
         }
         if step.class.intersects(catalogue.first_classes) {
             for (index, hazard) in catalogue.hazards.iter().filter(|(_, hazard)| step.class.intersects(hazard.first)) {
-                for registers in hazard.pick.registers(step, operands).iter().copied() {
-                    if hazard.which.includes(registers, self.read_pairs) {
+                for registers in hazard.pick.registers(step).iter().copied() {
+                    let left = hazard.links[0].lasts.count(step.shape, 0);
+                    if left > 0 && hazard.which.includes(registers) {
                         let what = Chain { hazard: *index, reached: 0, registers, second: NO_REGISTERS };
-                        self.add(Begun { what, left: hazard.links[0].lasts.count(0), transcendentals: 0 });
+                        self.add(Begun { what, left, transcendentals: 0 });
                     }
                 }
             }
@@ -109,18 +95,21 @@ impl Hazards {
         Ok(())
     }
 
-    fn advance(&mut self, step: &Step, operands: Operands<'_>) -> Result<(), String> {
+    fn advance(&mut self, step: Step<'_>) -> Result<(), String> {
         let mut continued = Vec::new();
         let mut tripped = None;
         self.begun.retain_mut(|begun| {
             let (what, hazard) = (begun.what, &HAZARDS[usize::from(begun.what.hazard)]);
             let link = &hazard.links[usize::from(what.reached)];
-            if let Some(second) = step.class.intersects(link.next).then(|| link.matches(what, step, operands)).flatten()
-            {
+            if let Some(second) = step.class.intersects(link.next).then(|| link.matches(what, step)).flatten() {
                 match hazard.links.get(usize::from(what.reached) + 1) {
                     Some(next) => {
                         let what = Chain { reached: what.reached + 1, second, ..what };
-                        continued.push(Begun { what, left: next.lasts.count(begun.left), transcendentals: 0 });
+                        continued.push(Begun {
+                            what,
+                            left: next.lasts.count(step.shape, begun.left),
+                            transcendentals: 0,
+                        });
                     }
                     None => tripped = Some(hazard.description),
                 }
@@ -128,14 +117,14 @@ impl Hazards {
             begun.transcendentals +=
                 u8::from(link.lasts == Lasts::TranscendentalLatency && step.class.contains(Class::TRANSCENDENTAL));
             begun.left = begun.left.saturating_sub(match link.lasts {
-                Lasts::WaitStates(_) => step.wait_states,
+                Lasts::WaitStates(_) | Lasts::Latency(_) => step.wait_states,
                 Lasts::Valus(_) | Lasts::RestOfValus | Lasts::TranscendentalLatency => {
                     step.class.contains(Class::VALU).into()
                 }
                 Lasts::UntilCured => 0,
             });
             let is_overwritten =
-                || operands.writes.iter().any(|run| run.overlaps(what.registers) || run.overlaps(what.second));
+                || step.operands.writes.iter().any(|run| run.overlaps(what.registers) || run.overlaps(what.second));
             let is_cured = step.class.intersects(link.cured_by | Class::CALL)
                 || (hazard.ends_when_overwritten && is_overwritten());
             begun.left != 0 && begun.transcendentals < 2 && !is_cured
@@ -148,8 +137,8 @@ impl Hazards {
 impl Link {
     /// Whether the instruction's registers continue the chain; if so, the second value that it now involves.
     #[inline]
-    fn matches(&self, chain: Chain, step: &Step, operands: Operands<'_>) -> Option<Registers> {
-        let runs = self.pick.registers(step, operands);
+    fn matches(&self, chain: Chain, step: Step<'_>) -> Option<Registers> {
+        let runs = self.pick.registers(step);
         let touches = |registers| runs.iter().any(|run| run.overlaps(registers));
         match self.pick {
             Pick::Anything => Some(chain.second),
@@ -159,6 +148,12 @@ impl Link {
             Pick::ReadsBoth => {
                 let only = |this, other| runs.iter().any(|run| run.overlaps(this) && !run.overlaps(other));
                 (only(chain.registers, chain.second) && only(chain.second, chain.registers)).then_some(chain.second)
+            }
+            Pick::Touches if step.operands.writes.iter().any(|run| run.overlaps(chain.registers)) => Some(chain.second),
+            Pick::SameAddend | Pick::OtherAddend
+                if (step.special == chain.registers) != (self.pick == Pick::SameAddend) =>
+            {
+                None
             }
             _ => touches(chain.registers).then_some(chain.second),
         }

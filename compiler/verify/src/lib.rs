@@ -9,25 +9,33 @@
 //! number of times.
 
 mod catalogue;
+mod class;
 mod hazards;
+mod matrix;
+mod neighbours;
 mod objects;
+mod scalars;
 mod steps;
 mod waits;
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use amdc_isa::{Flags, Isa};
+use amdc_isa::{Flags, Generation, Isa};
+use class::Class;
 use hazards::Hazards;
 pub use objects::functions;
+use scalars::Scalars;
 use serde::Serialize;
-use steps::{Class, Steps};
+use steps::Steps;
 use waits::Waits;
 
 /// All that verification may know about a chip.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
 pub struct VerifyTraits {
     pub isa: Isa,
+    /// A load that faults is run again (xnack), and must find its address intact.
+    pub replays_loads: bool,
 }
 
 /// A function's code, and what it declares about itself.
@@ -77,19 +85,20 @@ type Finding = (usize, Rule, String);
 /// Returns the first violation found.
 pub fn verify(function: &Function<'_>, traits: &VerifyTraits) -> Result<(), Violation> {
     let isa = traits.isa;
-    Steps::decode(function, isa).and_then(|steps| follow_paths(&steps, function.entry, isa)).map_err(
-        |(offset, rule, message)| {
-            let decoded = amdc_isa::decode(isa, &function.code[offset..]);
-            let instruction = decoded.map_or_else(|_| "no instruction".into(), |(inst, _)| amdc_isa::print(isa, &inst));
-            Violation { offset, instruction, rule, message }
-        },
-    )
+    let check =
+        |steps: Steps| neighbours::check(&steps, traits).and_then(|()| follow_paths(&steps, function.entry, isa));
+    Steps::decode(function, isa).and_then(check).map_err(|(offset, rule, message)| {
+        let decoded = amdc_isa::decode(isa, &function.code[offset..]);
+        let instruction = decoded.map_or_else(|_| "no instruction".into(), |(inst, _)| amdc_isa::print(isa, &inst));
+        Violation { offset, instruction, rule, message }
+    })
 }
 
 #[derive(Clone)]
 struct State {
     waits: Waits,
     hazards: Hazards,
+    scalars: Scalars,
 }
 
 /// The blocks' entry states, and which of them have changed since their block was last walked.
@@ -106,7 +115,8 @@ impl Worklist {
             return self.changed.push(Reverse(index));
         };
         let (known, is_queued) = &mut **known;
-        if (known.waits.join(&state.waits) | known.hazards.join(&state.hazards)) && !std::mem::replace(is_queued, true)
+        if (known.waits.join(&state.waits) | known.hazards.join(&state.hazards) | known.scalars.join(&state.scalars))
+            && !std::mem::replace(is_queued, true)
         {
             self.changed.push(Reverse(index));
         }
@@ -124,20 +134,23 @@ fn follow_paths(steps: &Steps, entry: Entry, isa: Isa) -> Result<(), Finding> {
     if steps.list.is_empty() {
         return Ok(());
     }
-    let catalogue = catalogue::Catalogue::of(isa);
+    let catalogue = catalogue::Catalogue::of(isa, steps.classes);
     let mut work = Worklist { states: vec![None; steps.list.len()], changed: BinaryHeap::new() };
-    work.reach(0, &State { waits: Waits::at(entry), hazards: Hazards::at(entry) });
+    work.reach(0, &State { waits: Waits::at(entry), hazards: Hazards::default(), scalars: Scalars::at(entry) });
     while let Some((first, mut state)) = work.next() {
-        for (index, step) in steps.list.iter().enumerate().skip(first) {
-            if step.is_target && index != first {
+        for (index, place) in steps.list.iter().enumerate().skip(first) {
+            if place.is_target && index != first {
                 work.reach(index, &state);
                 break;
             }
-            let (offset, operands) = (step.offset as usize, steps.operands(step));
-            state.waits.step(step, operands, isa).map_err(|message| (offset, Rule::Wait, message))?;
-            state.hazards.step(step, operands, &catalogue).map_err(|message| (offset, Rule::Hazard, message))?;
+            let (offset, step) = (place.offset as usize, steps.step(place));
+            state.waits.step(step, isa).map_err(|message| (offset, Rule::Wait, message))?;
+            state.hazards.step(step, &catalogue).map_err(|message| (offset, Rule::Hazard, message))?;
+            if isa.generation() >= Generation::Gfx12 {
+                state.scalars.step(step).map_err(|message| (offset, Rule::Hazard, message))?;
+            }
             if let Some(target) = step.target {
-                work.reach(target as usize, &state);
+                work.reach(target, &state);
             }
             if step.facts.is(Flags::NO_FALLTHROUGH) {
                 break;

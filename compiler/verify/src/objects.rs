@@ -27,7 +27,11 @@ pub fn functions(file: &ElfFile, target: Target, wave: WaveSize) -> Vec<(&str, F
                 }
                 None => (Function { code, vgprs: 256, agprs: 256, sgprs: 106, entry }, wave),
             };
-        Some((symbol.name.as_str(), function, VerifyTraits { isa: target.processor.isa(wave) }))
+        Some((
+            symbol.name.as_str(),
+            function,
+            VerifyTraits { isa: target.processor.isa(wave), replays_loads: layout.xnack },
+        ))
     });
     found.collect()
 }

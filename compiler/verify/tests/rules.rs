@@ -8,9 +8,12 @@ use amdc_verify::{Entry, Function, Rule, VerifyTraits, verify};
 fn broken_rule(set: InstructionSet, entry: Entry, text: &str) -> Option<Rule> {
     let isa = Isa::new(set, WaveSize::W64);
     let code = amdc_asm::assemble_snippet(&text.replace(" / ", "\n"), isa).unwrap().bytes;
-    verify(&Function { code: &code, vgprs: 32, agprs: 32, sgprs: 32, entry }, &VerifyTraits { isa })
-        .err()
-        .map(|violation| violation.rule)
+    verify(
+        &Function { code: &code, vgprs: 32, agprs: 32, sgprs: 32, entry },
+        &VerifyTraits { isa, replays_loads: set == Gfx906 },
+    )
+    .err()
+    .map(|violation| violation.rule)
 }
 
 /// `?` marks where the cure goes. Without it, or with the weaker one, the rule is broken.
@@ -107,4 +110,33 @@ fn single_instructions_and_control_flow_are_checked() {
     assert_eq!(rule("v_lshlrev_b64 v[31:32], 1, v[0:1] / s_endpgm"), Some(Rule::RegisterCount));
     assert_eq!(rule("s_branch 1 / s_mov_b32 s0, 1000 / s_endpgm"), Some(Rule::ControlFlow));
     assert_eq!(rule("s_cbranch_scc0 1f / s_endpgm / 1: s_nop 0"), Some(Rule::ControlFlow));
+}
+
+#[test]
+fn a_run_of_loads_that_may_be_replayed_keeps_its_sources() {
+    let text = "global_load_dword v2, v[0:1], off / ? / global_load_dword v0, v[4:5], off";
+    needs(Gfx906, Rule::Hazard, text, "", "s_nop 0");
+    needs(Gfx906, Rule::Hazard, "s_load_dword s2, s[0:1], 0 / ? / s_load_dword s0, s[4:5], 0", "", "s_nop 0");
+}
+
+#[test]
+fn a_matrix_multiplication_holds_its_registers() {
+    let after = |next| format!("v_mfma_f32_16x16x16_f16 v[0:3], v[4:5], v[6:7], v[8:11] / ? / {next}");
+    needs(Gfx942, Rule::Hazard, &after("v_mov_b32 v12, v1"), "s_nop 5", "s_nop 6");
+    needs(Gfx942, Rule::Hazard, &after("v_mov_b32 v9, 0"), "s_nop 1", "s_nop 2");
+}
+
+#[test]
+fn errata_need_their_sequences() {
+    needs(Gfx1100, Rule::Hazard, "? / s_sendmsg sendmsg(MSG_DEALLOC_VGPRS)", "v_nop", "s_nop 0");
+    needs(Gfx1150, Rule::Hazard, "exp mrt0 v0, v0, v0, v0 done / ?", "s_setprio 0", "s_setprio 0 / s_nop 0 / s_nop 0");
+    needs(Gfx90a, Rule::Hazard, "v_lshlrev_b64 v[0:1], v7, v[0:1] / ?", "s_nop 0", "v_mov_b32 v8, 0");
+    let store = "global_store_b32 v[0:1], v2, off / ? / global_store_b32 v[0:1], v3, off scope:SCOPE_SYS";
+    needs(Gfx1200, Rule::Wait, store, "s_wait_loadcnt 0", "s_wait_storecnt 0");
+}
+
+#[test]
+fn rewriting_half_of_a_lane_mask_unsettles_it() {
+    let text = "v_cndmask_b32 v0, v0, v1, s[0:1] / s_mov_b32 s1, 0 / ? / v_cndmask_b32 v0, v0, v1, s[0:1]";
+    needs(Gfx1100, Rule::Hazard, text, "s_nop 7", "s_waitcnt_depctr depctr_sa_sdst(0)");
 }

@@ -84,7 +84,10 @@ fn read_spirv(runner: &Runner, options: &Options, source: Item<Bytes>) -> Outcom
         state: options.pipeline.clone(),
         as_kernel: options.os == Some(Os::Hsa),
     };
-    let parse = |(source, request): (Item<Bytes>, amdc_spirv::Request)| amdc_spirv::parse(&source.get()?.0, &request);
+    let parse = |(source, request): (Item<Bytes>, amdc_spirv::Request)| {
+        let (reflection, module) = amdc_spirv::parse(&source.get()?.0, &request)?;
+        Ok((reflection, verified(module)?))
+    };
     runner
         .run_with_facts(Stage::Parse, 1, (source, request), parse)
         .map(|(reflection, module)| (Some(reflection), module))

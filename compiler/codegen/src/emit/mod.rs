@@ -26,6 +26,8 @@ pub fn emit(function: &Function, traits: &EmitTraits) -> Result<Code, Diagnostic
         masks::simplify(&mut program, function.owns_wave());
     }
     dual::pair(&mut program);
+    hazards::move_shift_amounts(&mut program);
+    hazards::round_interpolation(&mut program);
     waits::insert(&mut program, function.entry.is_some());
     hazards::resolve(&mut program, traits, function.entry.is_some());
     let (mut bytes, mut relocations) = encode::encode(program, allocation.spare_sgprs, &mut resources)?;

@@ -183,7 +183,9 @@ impl Scoreboard {
                 if facts.is(Flags::READS_VCC) {
                     self.need(Registers { first: Register::VCC, dwords: 2 }, u8::MAX, &mut counts);
                 }
-                WaitFor::empty()
+                // On GFX12 a store to system scope must not overtake earlier accesses.
+                let is_system_store = inst.mods.scope == 3 && facts.is(Flags::STORE) && !facts.is(Flags::ATOMIC);
+                if is_system_store { WaitFor::all() - WaitFor::LDS - WaitFor::EXPORTS } else { WaitFor::empty() }
             }
             (_, None) => WaitFor::empty(),
         };

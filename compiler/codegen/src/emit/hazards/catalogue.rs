@@ -81,15 +81,27 @@ pub const HAZARDS: &[Hazard] = &[
         |victim| matches!(victim.inst.op, op::V_READLANE_B32 | op::V_READFIRSTLANE_B32),
         feeds_vector,
     ),
+    wait_states(5, is_gcn, is_valu_writing_exec, |victim| victim.inst.encoding.is_dpp() || is_matrix(victim), always),
+    wait_states(4, is_cdna3, is_valu_writing_exec, is_lane_access_or_first, always),
+    wait_states(2, |traits| traits.isa.set == InstructionSet::Gfx950, is_valu, is_permutation, touches_vector),
+    Hazard {
+        applies: |traits| is_rdna1(traits) || traits.isa.generation() >= Gfx11,
+        may_cause: is_valu_writing_exec,
+        may_suffer: is_permutation,
+        causes: always,
+        counts: |_| false,
+        ends: |between| is_valu(between) && between.inst.op != op::V_NOP && !is_valu_writing_exec(between),
+        cure: Cure::Instruction { reach: 1, make: copy_onto_itself },
+    },
     // Nor is a transcendental's result, or half of a register, forwarded.
     wait_states(1, is_cdna3, is_transcendental, |victim| is_valu(victim) && !is_transcendental(victim), feeds_vector),
-    wait_states(1, is_cdna3, |cause| is_valu(cause) && cause.facts.is(Flags::PARTIAL), is_valu, feeds_vector),
+    wait_states(1, is_cdna3, |cause| is_valu(cause) && writes_part(cause), is_valu, touches_vector),
     wait_states(
         1,
         is_cdna3,
         |cause| cause.facts.format == Format::Vop3p && cause.inst.mods.op_sel_hi & 1 != 0,
         is_valu,
-        feeds_vector,
+        touches_vector,
     ),
     // A dot product's result is only forwarded to the accumulator of the next.
     wait_states(
@@ -97,9 +109,7 @@ pub const HAZARDS: &[Hazard] = &[
         |traits| traits.isa.is_cdna2_or_later(),
         |cause| cause.facts.mnemonic().starts_with("v_dot"),
         |victim| !is_salu(victim),
-        |cause, victim| {
-            feeds_vector(cause, victim) || cause.writes(|run| victim.writes(|written| written.overlaps(run)))
-        },
+        touches_vector,
     ),
     // A matrix multiplication reads its accumulator and writes its result over up to 16 passes, or 8 if it is small.
     wait_states(
@@ -114,6 +124,13 @@ pub const HAZARDS: &[Hazard] = &[
         has_mfma,
         |cause| cause.inst.op == op::V_ACCVGPR_WRITE_B32,
         |victim| victim.inst.op == op::V_ACCVGPR_READ_B32,
+        feeds_vector,
+    ),
+    wait_states(
+        2,
+        |traits| traits.isa.set == InstructionSet::Gfx908,
+        |cause| cause.inst.op == op::V_ACCVGPR_READ_B32,
+        |victim| is_vector_memory(victim) || victim.facts.unit() == Unit::Ds,
         feeds_vector,
     ),
     wait_states(12, has_mfma, is_matrix, |victim| !is_salu(victim), disturbs_matrix),
@@ -161,7 +178,7 @@ pub const HAZARDS: &[Hazard] = &[
         is_gcn,
         |cause| is_salu(cause) && cause.inst.defs[0] == Register::M0,
         |victim| victim.facts.is(Flags::READS_M0) || victim.inst.mods.has(amdc_isa::Mod::GDS | amdc_isa::Mod::LDS),
-        |_, _| true,
+        always,
     ),
     // A run of loads is replayed as a whole after a page fault, so none may overwrite what one of them reads.
     Hazard {
@@ -169,7 +186,11 @@ pub const HAZARDS: &[Hazard] = &[
         may_cause: |cause| is_scalar_memory(cause) || is_vector_memory(cause),
         may_suffer: |victim| is_scalar_memory(victim) || is_vector_memory(victim),
         causes: |cause, victim| {
-            let clobbers = |writer: View, reader: View| writer.writes(|run| reader.reads(|read| read.overlaps(run)));
+            let clobbers = |writer: View, reader: View| {
+                let keeps =
+                    |run: Registers| reader.facts.is(Flags::PARTIAL) && reader.writes(|kept| kept.overlaps(run));
+                writer.writes(|run| keeps(run) || reader.reads(|read| read.overlaps(run)))
+            };
             let stores_after_load = victim.facts.is(Flags::STORE | Flags::ATOMIC) && cause.inst.defs[0].is_some();
             is_scalar_memory(cause) == is_scalar_memory(victim)
                 && (stores_after_load
@@ -216,7 +237,7 @@ pub const HAZARDS: &[Hazard] = &[
         applies: is_rdna1,
         may_cause: |cause| cause.facts.is_branch(),
         may_suffer: |victim| is_vector_memory(victim) || victim.facts.unit() == Unit::Ds,
-        causes: |_, _| true,
+        causes: always,
         counts: |_| false,
         ends: |between| {
             between.inst.op == op::S_WAITCNT_VSCNT && between.inst.mods.imm == 0
@@ -225,13 +246,31 @@ pub const HAZARDS: &[Hazard] = &[
         },
         cure: Cure::Instruction { reach: 1, make: || scalar(op::S_WAITCNT_VSCNT, Register::NONE, &[Register::NULL]) },
     },
+    // RDNA 1: a vector write of `exec` can overtake a scalar read.
+    Hazard {
+        applies: is_rdna1,
+        may_cause: |cause| is_salu(cause) && cause.reads(|run| covers(run, Register::EXEC)),
+        may_suffer: is_valu_writing_exec,
+        causes: always,
+        counts: |_| false,
+        ends: |between| is_valu_writing_scalar(between) || drains(between, Depctr::SaSdst),
+        cure: Cure::Instruction { reach: 1, make: || plain(op::S_WAITCNT_DEPCTR, Depctr::SaSdst.drain().into()) },
+    },
+    // RDNA 1: a long image instruction spoils the low bits of the next buffer offset.
+    wait_states(
+        1,
+        is_rdna1,
+        |cause| cause.facts.unit() == Unit::Image,
+        |victim| victim.facts.unit() == Unit::Buffer && victim.inst.mods.imm & 6 != 0,
+        always,
+    ),
     // RDNA 1: a float atomic still reads the denormal mode.
     wait_states(
         3,
         is_rdna1,
         |cause| cause.facts.is(Flags::ATOMIC),
         |victim| victim.inst.op == op::S_DENORM_MODE,
-        |_, _| true,
+        always,
     ),
     // RDNA 3: a transcendental's result is not waited for by the next few vector instructions.
     Hazard {
@@ -258,7 +297,7 @@ pub const HAZARDS: &[Hazard] = &[
                     )
                     >= 2
         },
-        causes: |_, _| true,
+        causes: always,
         counts: is_valu,
         ends: settles_vector_results,
         cure: Cure::Instruction { reach: 9, make: wait_for_vector_results },
@@ -292,7 +331,52 @@ fn continues_accumulation(cause: View, victim: View) -> bool {
 /// The shortest multiplications finish too soon for their results to be handed straight to the next.
 fn disturbs_matrix(cause: View, victim: View) -> bool {
     let is_handed_on = continues_accumulation(cause, victim) && !cause.facts.mnemonic().contains("_4x4x");
-    !is_handed_on && (feeds_vector(cause, victim) || cause.writes(|run| victim.writes(|written| written.overlaps(run))))
+    let addend = Registers { first: cause.inst.srcs[2], dwords: cause.facts.src(2).dwords(cause.isa.wave) };
+    let overwrites_addend = addend.first.is_vector() && !is_matrix(victim) && victim.writes(|run| run.overlaps(addend));
+    overwrites_addend || (!is_handed_on && touches_vector(cause, victim))
+}
+
+fn touches_vector(cause: View, victim: View) -> bool {
+    feeds_vector(cause, victim)
+        || cause.writes(|run| run.first.is_vector() && victim.writes(|written| written.overlaps(run)))
+}
+
+fn always(_: View, _: View) -> bool {
+    true
+}
+
+fn writes_part(view: View) -> bool {
+    let selects_part =
+        view.inst.encoding == Encoding::Sdwa && view.facts.has_sdwa_destination() && view.inst.mods.dst_sel != 6;
+    selects_part || view.facts.is(Flags::PARTIAL) || (view.facts.format != Format::Vop3p && view.inst.mods.op_sel >= 4)
+}
+
+fn is_valu_writing_exec(view: View) -> bool {
+    is_valu(view) && (view.facts.is(Flags::WRITES_EXEC) || view.inst.defs.contains(&Register::EXEC))
+}
+
+fn is_lane_access_or_first(view: View) -> bool {
+    is_lane_access(view) || view.inst.op == op::V_READFIRSTLANE_B32
+}
+
+fn is_permutation(view: View) -> bool {
+    matches!(
+        view.inst.op,
+        op::V_PERMLANE16_B32
+            | op::V_PERMLANEX16_B32
+            | op::V_PERMLANE64_B32
+            | op::V_PERMLANE16_VAR_B32
+            | op::V_PERMLANEX16_VAR_B32
+            | op::V_PERMLANE16_SWAP_B32
+            | op::V_PERMLANE32_SWAP_B32
+    )
+}
+
+/// A vector instruction that changes nothing, but that the hardware does not drop as it does `v_nop`.
+fn copy_onto_itself() -> Inst {
+    let mut copy = Inst::blank(op::V_MOV_B32, Encoding::E32);
+    (copy.defs[0], copy.srcs[0]) = (Register::vgpr(0), Register::vgpr(0));
+    copy
 }
 
 fn is_cdna3(traits: &EmitTraits) -> bool {

@@ -4,6 +4,7 @@
 //! goes back along every path for its cause. A search that meets its bound assumes the worst.
 
 mod catalogue;
+mod errata;
 mod scalar_writes;
 
 use amdc_isa::{Facts, Inst, Isa, Registers, op};
@@ -12,6 +13,7 @@ use smallvec::SmallVec;
 
 pub use self::catalogue::has_rdna1_errata;
 use self::catalogue::{Cure, HAZARDS, Hazard};
+pub use self::errata::{move_shift_amounts, round_interpolation};
 use super::program::{Program, plain};
 
 /// How many instructions one search may look at.
@@ -81,6 +83,7 @@ pub fn resolve(program: &mut Program, traits: &EmitTraits, is_entry: bool) {
         }
     }
     scalar_writes::resolve(program, is_entry);
+    errata::pad_exports_and_messages(program, is_entry);
 }
 
 struct Search<'a> {

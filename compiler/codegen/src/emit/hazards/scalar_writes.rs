@@ -103,10 +103,10 @@ impl Unsettled {
             }
         }
         let writer = if unit == Unit::Salu { &mut self.by_scalar } else { &mut self.by_vector };
-        // On GFX11 it is the mask that goes stale, so writing one half unsettles both.
+        // On GFX11 it is the mask that goes stale, so writing one half unsettles both. So it is with `vcc` on GFX12.
         let is_by_pair = view.isa.generation() == Generation::Gfx11;
         view.inst.for_each_def(view.isa, view.facts, |run| {
-            *writer |= if is_by_pair { whole_pairs(bits(run)) } else { bits(run) } & exposed;
+            *writer |= if is_by_pair || bits(run) & VCC != 0 { whole_pairs(bits(run)) } else { bits(run) } & exposed;
         });
         (wait != Depctr::NO_WAIT).then(|| plain(op::S_WAITCNT_DEPCTR, wait.into()))
     }
