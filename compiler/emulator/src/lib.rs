@@ -6,6 +6,7 @@
 
 mod access;
 mod buffer;
+mod clock;
 mod dispatch;
 mod float;
 pub mod graphics;

@@ -18,13 +18,15 @@ pub(crate) struct Machine<'o> {
     pub program: Program,
     pub spaces: Spaces,
     pub instructions: u64,
+    /// The sum over all waves, in a seeded run.
+    pub cycles: u64,
     /// A wave that reaches one of these addresses has returned.
     pub exits: Vec<u64>,
 }
 
 impl<'o> Machine<'o> {
     pub fn new(options: Options<'o>, program: Program, spaces: Spaces) -> Self {
-        Self { options, program, spaces, instructions: 0, exits: Vec::new() }
+        Self { options, program, spaces, instructions: 0, cycles: 0, exits: Vec::new() }
     }
 
     pub fn run(&mut self, waves: &mut [Wave]) -> Result<(), Error> {
@@ -92,6 +94,9 @@ impl<'o> Machine<'o> {
             Action::Dual(halves) => vector::execute_dual(halves, wave)?,
             Action::Graphics => self.spaces.graphics(&decoded, wave)?,
             Action::Memory(access) => self.spaces.execute(&decoded, *access, wave)?,
+        }
+        if self.spaces.world.is_some() {
+            self.cycles += wave.clock.advance(wave.isa, &decoded, wave.pc != pc + decoded.length);
         }
         let has_reached_lds = std::mem::take(&mut self.spaces.has_reached_lds);
         if has_reached_lds && decoded.counters == [Counter::Load] {

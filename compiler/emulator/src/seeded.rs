@@ -17,8 +17,8 @@ use crate::machine::Machine;
 use crate::memory::Memory;
 use crate::program::{IMAGE_ADDRESS, Program, RegisterLimits};
 use crate::wave::{Wave, lanes_of};
-use crate::world::World;
 pub use crate::world::{Output, Seed, Space};
+use crate::world::{World, hash};
 use crate::{Error, Launch, Options};
 
 const RETURN_ADDRESS: u64 = 0x40_0000_0000;
@@ -39,8 +39,16 @@ pub struct Call<'a> {
     pub keeps_f32_denormals: bool,
 }
 
+/// Summed over a run's waves. `docs/emulator.md` has the model of cycles.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Cost {
+    pub instructions: u64,
+    pub cycles: u64,
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct Effects {
+    pub cost: Cost,
     pub outputs: BTreeMap<Output, u32>,
     /// Every byte value that was stored, for when the addresses are undefined.
     pub stored_bytes: BTreeSet<u8>,
@@ -48,6 +56,20 @@ pub struct Effects {
     pub sgprs: Vec<u32>,
     pub vgprs: Vec<[u32; 64]>,
     pub exec: u64,
+}
+
+/// What a run finds at an address that is a multiple of four.
+pub fn initial_dword(seed: &Seed, space: Space, address: u64) -> u32 {
+    seed(hash([space as u64, address]))
+}
+
+/// What a [`call`] finds in a register, unless its convention has a use for that one.
+pub fn initial_sgpr(seed: &Seed, index: u16) -> u32 {
+    seed(hash([1 << 60, index.into()]))
+}
+
+pub fn initial_vgpr(seed: &Seed, index: u16) -> [u32; 64] {
+    std::array::from_fn(|lane| seed(hash([2 << 60, index.into(), lane as u64])))
 }
 
 pub fn launch(file: &ElfFile, launch: &Launch, seed: Seed, options: Options<'_>) -> Result<Effects, Error> {
@@ -64,7 +86,7 @@ pub fn launch(file: &ElfFile, launch: &Launch, seed: Seed, options: Options<'_>)
 
 pub fn call(file: &ElfFile, call: Call<'_>, seed: Seed, options: Options<'_>) -> Result<Effects, Error> {
     let processor = Target::from_elf_flags(file.object.header.flags)?.processor;
-    let (isa, world) = (processor.isa(call.wave), World::new(seed));
+    let (isa, world) = (processor.isa(call.wave), World::new(seed.clone()));
     let symbol =
         file.object.symbol_named(call.function).and_then(|symbol| Some((file.address_of(symbol)?, symbol.size)));
     let (start, size) =
@@ -80,11 +102,10 @@ pub fn call(file: &ElfFile, call: Call<'_>, seed: Seed, options: Options<'_>) ->
         256,
     );
     for index in 0..isa.addressable_sgprs() {
-        wave.set_scalar(Operand::sgpr(index), 1, world.initial([1 << 60, index.into()]).into());
+        wave.set_scalar(Operand::sgpr(index), 1, initial_sgpr(&seed, index).into());
     }
     for index in 0..64 {
-        *wave.vector_mut(Operand::vgpr(index)) =
-            std::array::from_fn(|lane| world.initial([2 << 60, index.into(), lane as u64]));
+        *wave.vector_mut(Operand::vgpr(index)) = initial_vgpr(&seed, index);
     }
     wave.set_scalar(Operand::EXEC, 2, call.exec & u64::MAX >> (64 - isa.wave.lanes()));
     wave.set_scalar(Operand::FLAT_SCRATCH, 2, if isa.generation() >= Generation::Gfx9 { SCRATCH_ADDRESS } else { 0 });
@@ -147,5 +168,6 @@ fn effects(file: &ElfFile, machine: &mut Machine<'_>) -> Effects {
             }
         }
     }
-    Effects { outputs: world.outputs, stored_bytes: world.stored_bytes, ..Effects::default() }
+    let cost = Cost { instructions: machine.instructions, cycles: machine.cycles };
+    Effects { cost, outputs: world.outputs, stored_bytes: world.stored_bytes, ..Effects::default() }
 }

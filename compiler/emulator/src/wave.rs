@@ -2,6 +2,7 @@
 
 use amdc_isa::{Inst, Isa, Operand, Type};
 
+use crate::clock::Clock;
 use crate::float::Mode;
 use crate::graphics::{Export, Message};
 use crate::memory::{PRIVATE_APERTURE, SHARED_APERTURE, garbage};
@@ -21,6 +22,7 @@ pub(crate) struct Wave {
     /// Set by `s_set_gpr_idx_on`: M0 then offsets the VGPRs of vector instructions.
     pub is_indexing: bool,
     pub waits: Waits,
+    pub clock: Clock,
     /// How many barriers it has signalled.
     pub barriers: u64,
     pub exports: Vec<Export>,
@@ -60,6 +62,7 @@ impl Wave {
             mode,
             is_indexing: false,
             waits: Waits::new(),
+            clock: Clock::default(),
             barriers: 0,
             exports: Vec::new(),
             messages: Vec::new(),

@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::LazyLock;
 
-use amdc_emulator::seeded::{self, Call, Effects};
-use amdc_emulator::{Options, Trace};
+use amdc_emulator::seeded::{self, Call, Cost, Effects, Output};
+use amdc_emulator::{Launch, Options, Trace};
+use amdc_ir::Module;
 use amdc_isa::{Generation, Isa, WaveSize};
 use amdc_object::ElfFile;
 use amdc_target::Target;
@@ -14,11 +15,11 @@ use regex_lite::Regex;
 
 use crate::compile::{Compiler, compile};
 use crate::inputs::{Inputs, Values};
+use crate::reference::{self, Opinion};
 use crate::signature::{self, Convention, Function};
 use crate::{Arguments, Case};
 
 const USES_UNDEFINED: &str = "it uses an undefined value";
-const STEP_LIMIT: u64 = 60_000;
 
 /// In order of precedence among a function's runs.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
@@ -26,9 +27,12 @@ pub enum Verdict {
     NotRun(&'static str, String),
     /// Neither side stored, exported or returned anything, which proves little.
     NoEffects,
-    /// It differs only as the IR permits, by this rule, in every run that had effects.
+    /// In every run that had effects it differs, but this rule about the IR's text allows that.
     Permitted(&'static str),
-    Agrees,
+    /// The same, where the interpreter has shown why for the very inputs.
+    Open(&'static str),
+    /// With whether it stored to memory, and what llc's code and ours cost.
+    Agrees(bool, [Cost; 2]),
     Differs(String),
 }
 
@@ -37,8 +41,10 @@ impl Verdict {
         match self {
             Self::NotRun(why, _) => format!("not run: {why}"),
             Self::NoEffects => "ran, but had no effects".into(),
-            Self::Permitted(rule) => format!("ran, and differs as the IR permits: {rule}"),
-            Self::Agrees => "ran, had effects, and agrees".into(),
+            Self::Permitted(rule) => format!("ran, and differs as a rule permits: {rule}"),
+            Self::Open(why) => format!("ran, and differs as the interpreter permits: {why}"),
+            Self::Agrees(true, _) => "ran, stored to memory, and agrees".into(),
+            Self::Agrees(false, _) => "ran, returned or exported values, and agrees".into(),
             Self::Differs(_) => "DIFFERS".into(),
         }
     }
@@ -50,19 +56,46 @@ impl fmt::Display for Verdict {
             Self::NotRun(_, detail) | Self::Differs(detail) => {
                 write!(out, "{}: {}", self.kind(), detail.replace("\n ", ""))
             }
+            Self::Agrees(_, [theirs, ours]) => write!(
+                out,
+                "{}; {} instructions against llc's {}, {} cycles against {}",
+                self.kind(),
+                ours.instructions,
+                theirs.instructions,
+                ours.cycles,
+                theirs.cycles
+            ),
             _ => out.write_str(&self.kind()),
         }
     }
 }
 
 /// Each dword that a run produced, by a description of its place.
-type Results = BTreeMap<String, u32>;
+pub type Results = BTreeMap<String, u32>;
 
-struct Subject<'a> {
-    case: &'a Case,
-    function: &'a Function<'a>,
-    isa: Isa,
+pub struct Subject<'a> {
+    pub case: &'a Case,
+    pub function: &'a Function<'a>,
+    pub isa: Isa,
+    pub step_limit: u64,
     has_undefined_pointers: bool,
+}
+
+/// One lane of one register of a function's result.
+pub struct ResultPlace {
+    pub name: String,
+    /// Among all the registers of the result, and among those of its own kind.
+    pub position: usize,
+    index: usize,
+    is_scalar: bool,
+    pub lane: usize,
+    pub mask: u32,
+}
+
+/// What is made only when the two sides differ.
+struct Witnesses<'a> {
+    unoptimized: &'a dyn Fn() -> Option<&'a ElfFile>,
+    module: &'a dyn Fn() -> Option<&'a Module>,
 }
 
 fn pattern(text: &str) -> Regex {
@@ -88,11 +121,13 @@ pub fn case(arguments: &Arguments, case: &Case) -> Vec<(String, Verdict)> {
         [_, Err(error)] => return all("amdc refuses it", &error),
     };
     let unoptimized = LazyCell::new(|| compile(arguments, case, isa, Compiler::UnoptimizedLlc).ok());
+    let module = LazyCell::new(|| reference::parse(case));
+    let witnesses = Witnesses { unoptimized: &|| unoptimized.as_ref(), module: &|| module.as_ref() };
     let has_undefined_pointers = UNDEFINED_POINTER.is_match(&case.ir);
     let verdict = |function| {
-        let subject = Subject { case, function, isa, has_undefined_pointers };
+        let subject = Subject { case, function, isa, step_limit: arguments.steps, has_undefined_pointers };
         let runs = Inputs::all(function, &case.ir, has_undefined_pointers).into_iter().map(|inputs| {
-            let verdict = subject.judge(&theirs, &ours, &|| unoptimized.as_ref(), inputs);
+            let verdict = subject.judge(&theirs, &ours, &witnesses, inputs);
             if arguments.trace && matches!(verdict, Verdict::Differs(_)) {
                 for (side, file) in [("llc", &theirs), ("amdc", &ours)] {
                     _ = subject.run(
@@ -110,79 +145,80 @@ pub fn case(arguments: &Arguments, case: &Case) -> Vec<(String, Verdict)> {
 }
 
 impl Subject<'_> {
-    fn judge<'f>(
-        &self,
-        theirs: &ElfFile,
-        ours: &ElfFile,
-        unoptimized: &dyn Fn() -> Option<&'f ElfFile>,
-        inputs: Inputs,
-    ) -> Verdict {
-        let expected = match self.run(theirs, inputs, None) {
-            Ok(results) => results,
+    fn judge(&self, theirs: &ElfFile, ours: &ElfFile, witnesses: &Witnesses<'_>, inputs: Inputs) -> Verdict {
+        let (expected, their_cost) = match self.run(theirs, inputs, None) {
+            Ok(run) => run,
             Err(fault) => {
                 return Verdict::NotRun("llc's code faults, runs too long, or needs what is not modelled", fault);
             }
         };
         let found = match self.run(ours, inputs, None) {
-            Ok(found) if found == expected => {
-                return if expected.is_empty() { Verdict::NoEffects } else { Verdict::Agrees };
+            Ok((found, _)) if found.is_empty() && expected.is_empty() => return Verdict::NoEffects,
+            Ok((found, cost)) if found == expected => {
+                let has_stored = found
+                    .keys()
+                    .any(|place| ["Memory", "Variable", "Texel", "whether"].iter().any(|kind| place.starts_with(kind)));
+                return Verdict::Agrees(has_stored, [their_cost, cost]);
             }
-            Ok(found) => found,
-            Err(fault) if fault.contains("does not model") => {
-                return Verdict::NotRun("amdc's code needs what is not modelled", fault);
-            }
-            Err(fault) if fault.contains("has not ended") && !self.ends_early(theirs, inputs) => {
-                return Verdict::NotRun("it runs too long", fault);
-            }
-            Err(fault)
-                if self.openness(inputs) == Some(USES_UNDEFINED)
-                    || (self.has_undefined_pointers && fault.contains("read-only")) =>
-            {
-                return Verdict::Permitted(USES_UNDEFINED);
-            }
-            Err(fault) => {
-                return Verdict::Differs(format!("with {:?} values, only amdc's code faults: {fault}", inputs.values));
-            }
+            Ok((found, _)) => found,
+            Err(fault) => return self.judge_fault(fault, theirs, witnesses, inputs),
         };
         let differing = |other: &Results| -> Vec<String> {
-            expected
-                .keys()
-                .chain(other.keys())
-                .filter(|place| expected.get(*place) != other.get(*place))
-                .cloned()
-                .collect()
+            let places = expected.keys().chain(other.keys());
+            places.filter(|place| expected.get(*place) != other.get(*place)).cloned().collect()
+        };
+        let differs_at = |place: &String, remark| {
+            let show = |results: &Results| results.get(place).map_or("nothing".into(), |value| format!("{value:#x}"));
+            let (values, theirs, ours) = (inputs.values, show(&expected), show(&found));
+            Verdict::Differs(format!(
+                "with {values:?} values, {place} is {theirs} from llc and {ours} from amdc{remark}"
+            ))
         };
         let mut places = differing(&found);
         let both = |place: &String| expected.get(place).copied().zip(found.get(place).copied());
-
         places.retain(|place| !both(place).is_some_and(|(a, b)| self.are_equivalent_floats(a, b)));
         if places.is_empty() {
             return Verdict::Permitted("rounding, or a NaN's bits");
         }
+        match (witnesses.module)().and_then(|module| self.opinion(module, theirs, inputs, [&expected, &found])) {
+            Some(Opinion::Open(why)) => return Verdict::Open(why),
+            Some(Opinion::OnlyLlcDeparts) => return Verdict::Open("it agrees with amdc, and not with llc"),
+            Some(Opinion::AmdcDeparts(place)) => return differs_at(&place, ", which the interpreter refuses"),
+            None => {}
+        }
         if let Some(rule) = self.openness(inputs) {
             return Verdict::Permitted(rule);
         }
-        if unoptimized()
-            .and_then(|file| self.run(file, inputs, None).ok())
-            .is_some_and(|other| differing(&other).contains(&places[0]))
-        {
+        let unoptimized = (witnesses.unoptimized)().and_then(|file| self.run(file, inputs, None).ok());
+        if unoptimized.is_some_and(|(other, _)| differing(&other).contains(&places[0])) {
             return Verdict::Permitted("llc -O0 differs from llc -O2 there too");
         }
-        let show = |results: &Results| results.get(&places[0]).map_or("nothing".into(), |value| format!("{value:#x}"));
-        Verdict::Differs(format!(
-            "with {:?} values, {} is {} from llc and {} from amdc",
-            inputs.values,
-            places[0],
-            show(&expected),
-            show(&found)
-        ))
+        differs_at(&places[0], "")
+    }
+
+    /// Only our code has faulted.
+    fn judge_fault(&self, fault: String, theirs: &ElfFile, witnesses: &Witnesses<'_>, inputs: Inputs) -> Verdict {
+        if fault.contains("does not model") {
+            return Verdict::NotRun("amdc's code needs what is not modelled", fault);
+        }
+        if fault.contains("has not ended") && !self.ends_early(theirs, inputs) {
+            return Verdict::NotRun("it runs too long", fault);
+        }
+        let may_be_undefined = self.openness(inputs) == Some(USES_UNDEFINED)
+            || (self.has_undefined_pointers && fault.contains("read-only"));
+        match (witnesses.module)().and_then(|module| self.interpret(module, theirs, inputs)) {
+            Some(Err(amdc_interpreter::Error::Undefined(why))) => Verdict::Open(why),
+            Some(Ok(None)) => Verdict::Open("its lanes race"),
+            None | Some(Err(_)) if may_be_undefined => Verdict::Permitted(USES_UNDEFINED),
+            _ => Verdict::Differs(format!("with {:?} values, only amdc's code faults: {fault}", inputs.values)),
+        }
     }
 
     /// Whether llc's code needs so few of the permitted steps that to need them all is to loop for ever.
     fn ends_early(&self, theirs: &ElfFile, inputs: Inputs) -> bool {
         let mut steps = 0;
         _ = self.run(theirs, inputs, Some(Trace { wave: 0, receiver: &mut |_| steps += 1 }));
-        steps < STEP_LIMIT / 200
+        steps < self.step_limit / 200
     }
 
     fn are_equivalent_floats(&self, a: u32, b: u32) -> bool {
@@ -210,7 +246,7 @@ impl Subject<'_> {
         const LARGE: &[Values] = &[Floats, Halves, Bits, Constant];
         /// The rule's name, the values for which it holds, and what in the IR it looks for.
         #[rustfmt::skip]
-        const RULES: [(&str, &[Values], &str); 9] = [
+        const RULES: [(&str, &[Values], &str); 10] = [
             (USES_UNDEFINED, ALL, r"\b(undef|poison|unreachable)\b|call [^@%\n]* null\("),
             ("it reads the clock, the layout or the machine's state", ALL,
                 r"s\.(getpc|memtime|memrealtime|getreg|sendmsg\.rtn)|read(cycle|steady)counter|(return|frame)address|stacksave|groupstaticsize|read_register"),
@@ -218,10 +254,11 @@ impl Subject<'_> {
             ("the inputs break its promises", ALL, r"!range|range\(|nofpclass|llvm\.assume|\b(disjoint|exact|nuw)\b|i1 true\)"),
             ("a vector's index is out of range", &[Small, Floats, Halves, Bits, Constant], r"(extract|insert)element [^\n]*, i\d+ %[\w.]+\n"),
             ("a shift, a division or a conversion is out of range", LARGE, r"\b(shl|lshr|ashr)\b[^\n]*, %|\b(nsw|nneg|[su]shl.sat|fpto[su]i|[su]div|[su]rem)\b"),
-            ("an index leaves its object", LARGE, r"\balloca\b|getelementptr[^\n]*(@|addrspace\([35]\))"),
+            ("an index leaves its object", LARGE, r"\balloca\b|getelementptr[^\n]*(@|addrspace\([356]\))"),
             ("fast-math lets cancellation, denormals or infinities differ", &[Values::Tiny, Small, Halves, Bits, Constant],
                 r"\b(nnan|ninf|fast|afn|arcp|contract|reassoc|fmuladd|fpmath)\b|-fp-math.=.true|@llvm\.(pow|exp|log|sin|cos)"),
             ("it reads a stack slot that it may not have written", ALL, r"load volatile[^\n]*addrspace\(5\)"),
+            ("it uses channels that an image instruction's mask leaves out", ALL, r"<4 x [^@\n]*@llvm\.amdgcn\.image\.[^(]*\(i32 (\d|1[0-4]),"),
         ];
         static PATTERNS: LazyLock<[Regex; RULES.len()]> = LazyLock::new(|| RULES.map(|rule| pattern(rule.2)));
         // The usual start of a vector or an aggregate, and the pointers that `results` allows for.
@@ -246,12 +283,16 @@ impl Subject<'_> {
             .map(|(rule, _)| rule.0)
     }
 
-    fn run(&self, file: &ElfFile, inputs: Inputs, trace: Option<Trace<'_>>) -> Result<Results, String> {
-        let (function, options) = (self.function, Options { step_limit: STEP_LIMIT, trace });
+    pub fn launch(&self, file: &ElfFile, inputs: Inputs) -> Result<Launch, String> {
+        let kernels = file.hsa_metadata().map_err(|error| error.to_string())?.kernels;
+        let kernel = kernels.iter().find(|kernel| kernel.name == self.function.name).ok_or("the kernel is missing")?;
+        Ok(inputs.launch(kernel, self.function))
+    }
+
+    fn run(&self, file: &ElfFile, inputs: Inputs, trace: Option<Trace<'_>>) -> Result<(Results, Cost), String> {
+        let (function, options) = (self.function, Options { step_limit: self.step_limit, trace });
         let effects = if function.convention == Convention::Kernel {
-            let kernels = file.hsa_metadata().map_err(|error| error.to_string())?.kernels;
-            let kernel = kernels.iter().find(|kernel| kernel.name == function.name).ok_or("the kernel is missing")?;
-            seeded::launch(file, &inputs.launch(kernel, function), inputs.seed(), options)
+            seeded::launch(file, &self.launch(file, inputs)?, inputs.seed(), options)
         } else {
             let is_callable = function.convention == Convention::Callable;
             let call = Call {
@@ -263,7 +304,7 @@ impl Subject<'_> {
             };
             seeded::call(file, call, inputs.seed(), options)
         };
-        Ok(self.results(&effects.map_err(|error| error.to_string())?))
+        effects.map(|effects| (self.results(&effects), effects.cost)).map_err(|error| error.to_string())
     }
 
     fn flushes(&self) -> bool {
@@ -280,17 +321,7 @@ impl Subject<'_> {
         value("\"denormal-fp-math-f32\"=\"").or(value("\"denormal-fp-math\"=\"")).unwrap_or(false)
     }
 
-    fn results(&self, effects: &Effects) -> Results {
-        let mut results: Results = match self.has_undefined_pointers {
-            true => {
-                effects.stored_bytes.iter().map(|byte| (format!("whether a byte {byte:#x} is stored"), 1)).collect()
-            }
-            false => effects.outputs.iter().map(|(place, value)| (format!("{place:x?}"), *value)).collect(),
-        };
-        let lanes: Vec<_> = (0..64).filter(|lane| effects.exec >> lane & 1 != 0).collect();
-        if lanes.is_empty() {
-            return results;
-        }
+    pub fn result_places(&self, lanes: &[usize]) -> Vec<ResultPlace> {
         // A shader returns integers in SGPRs. A function's result that needs more than 32 VGPRs goes through memory.
         let is_shader = self.function.convention == Convention::Shader;
         let registers =
@@ -300,19 +331,46 @@ impl Subject<'_> {
         let is_widened = self.isa.generation() <= Generation::Gfx7
             && ["half", "bfloat", "x i16"].iter().any(|name| returned.contains(name));
         let registers = if is_widened { &[] } else { registers };
-        let (vector, scalar): (Vec<_>, Vec<_>) = registers.iter().partition(|register| register.is_float || !is_shader);
-        let masked = |register: &signature::Register, value: u32| value & register.mask;
-        for (index, (register, value)) in scalar.into_iter().zip(&effects.sgprs).enumerate() {
-            results.insert(format!("the result in s{index}"), masked(register, *value));
+        let (mut places, mut counts) = (Vec::new(), [0, 0]);
+        for (position, register) in registers.iter().enumerate() {
+            let is_scalar = is_shader && !register.is_float;
+            let index = counts[usize::from(is_scalar)];
+            counts[usize::from(is_scalar)] += 1;
+            places.extend(lanes.iter().take(if is_scalar { 1 } else { 64 }).map(|&lane| {
+                let name = if is_scalar {
+                    format!("the result in s{index}")
+                } else {
+                    format!("the result in v{index}, lane {lane:2}")
+                };
+                ResultPlace { name, position, index, is_scalar, lane, mask: register.mask }
+            }));
         }
-        for (index, (register, values)) in vector.into_iter().zip(&effects.vgprs).enumerate() {
-            results.extend(
-                lanes
-                    .iter()
-                    .map(|lane| (format!("the result in v{index}, lane {lane:2}"), masked(register, values[*lane]))),
-            );
+        places
+    }
+
+    fn results(&self, effects: &Effects) -> Results {
+        // Each compiler numbers the variables that have no names in its own way.
+        let name = |place: &Output| match place {
+            Output::Variable(name, offset) if name.starts_with("__unnamed_") => {
+                format!("Variable(unnamed, {offset:x})")
+            }
+            _ => format!("{place:x?}"),
+        };
+        let mut results: Results = match self.has_undefined_pointers {
+            true => {
+                effects.stored_bytes.iter().map(|byte| (format!("whether a byte {byte:#x} is stored"), 1)).collect()
+            }
+            false => effects.outputs.iter().map(|(place, value)| (name(place), *value)).collect(),
+        };
+        let lanes: Vec<_> = (0..64).filter(|lane| effects.exec >> lane & 1 != 0).collect();
+        for ResultPlace { name, index, is_scalar, lane, mask, .. } in self.result_places(&lanes) {
+            let value =
+                if is_scalar { effects.sgprs.get(index) } else { effects.vgprs.get(index).map(|lanes| &lanes[lane]) };
+            results.extend(value.map(|value| (name, value & mask)));
         }
-        if !is_shader && !results.is_empty() && !self.function.header.contains("amdgpu_gfx") {
+        let is_called =
+            self.function.convention == Convention::Callable && !self.function.header.contains("amdgpu_gfx");
+        if is_called && !lanes.is_empty() && !results.is_empty() {
             // What the caller relies on: its stack pointer, its lanes, and the registers that a callee must preserve.
             results.extend((32..40).map(|index| (format!("the preserved s{index}"), effects.sgprs[index])));
             let digest = |index: usize| effects.vgprs[index].iter().fold(0u32, |sum, value| sum.rotate_left(5) ^ value);

@@ -18,7 +18,7 @@ impl Writer<'_> {
                 let [condition, a, b] = [shape, ty, ty].map(|ty| self.expression(ty, depth));
                 self.select(shape, &condition, ty, &a, &b)
             }
-            2 => self.from_other_shape(ty, depth),
+            2 => self.reshaped(ty, depth),
             3 | 4 => self.convert(ty, depth),
             5 => self.reinterpret(ty, depth),
             6 if let Some(loaded) = self.load(ty, depth) => loaded,
@@ -84,10 +84,10 @@ impl Writer<'_> {
             }
         }
         let value = self.resize(from, value, to.as_int());
-        self.from_bits(to.as_int(), &value, to)
+        self.of_bits(to.as_int(), &value, to)
     }
 
-    fn from_bits(&mut self, from: Ty, value: &str, to: Ty) -> String {
+    fn of_bits(&mut self, from: Ty, value: &str, to: Ty) -> String {
         let value = if from == to { value.to_owned() } else { self.cast("bitcast", from, value, to) };
         if to.is_float() { self.without_nans(to, &value, &to.quiet_nan()) } else { value }
     }
@@ -113,7 +113,7 @@ impl Writer<'_> {
         }
     }
 
-    fn from_other_shape(&mut self, ty: Ty, depth: u32) -> String {
+    fn reshaped(&mut self, ty: Ty, depth: u32) -> String {
         let other = Ty { lanes: self.pick(&[2, 3, 4, 8]).min(256 / ty.element_bits()), ..ty };
         if ty.lanes > 1 && self.one_in(2) {
             let [a, b] = self.operands(other, depth);
@@ -176,7 +176,7 @@ impl Writer<'_> {
         let width = self.pick(&widths);
         let from = Ty { lanes: ty.bits() / width, ..Ty::int(width) };
         let value = self.expression(from, depth);
-        self.from_bits(from, &value, ty)
+        self.of_bits(from, &value, ty)
     }
 
     fn comparison(&mut self, ty: Ty, depth: u32) -> String {

@@ -46,7 +46,8 @@ pub struct Place {
 
 impl Program {
     pub fn row_bytes(&self) -> u32 {
-        3 * AREA_BYTES + VARIABLE_BYTES * self.functions[0].variables.len() as u32
+        // The widest values run over into the next variable's place, so the last has a spare one.
+        3 * AREA_BYTES + VARIABLE_BYTES * (self.functions[0].variables.len() as u32 + 1)
     }
 
     pub fn text(&self) -> String {
@@ -407,7 +408,7 @@ impl<'a> Writer<'a> {
         for (index, arm) in statement.arms.iter().enumerate() {
             self.start(labels[index]);
             self.arm(arm, Place { has_whole_quads, ..self.place });
-            let falls_through = statement.kind == Kind::Switch && (statement.seed >> index) % 4 == 0;
+            let falls_through = statement.kind == Kind::Switch && (statement.seed >> index).is_multiple_of(4);
             self.line(format_args!("br label %b{}", if falls_through { labels[index + 1] } else { end }));
         }
         self.start(end);
