@@ -174,6 +174,10 @@ impl Scoreboard {
                 WaitFor::all()
             }
             (pseudo::WAIT, _) => WaitFor::from_bits_truncate(inst.mods.imm),
+            // A load that is still on its way could put a stale line back in the cache.
+            (op::BUFFER_GL0_INV | op::BUFFER_GL1_INV | op::BUFFER_WBINVL1 | op::BUFFER_WBINVL1_VOL, _) => {
+                WaitFor::VECTOR_LOADS
+            }
             (op::S_SETPC_B64, _) => WaitFor::all() - WaitFor::VECTOR_STORES,
             (_, Some(facts)) => {
                 // An export only reads its registers, but a parameter load shares its counter.
