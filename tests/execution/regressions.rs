@@ -163,7 +163,7 @@ fn private_memory_is_set_up_for_a_kernel_without_a_frame() {
 #[test]
 fn a_helper_lane_leaves_a_loop_of_compare_and_swap() {
     let body = "%slot = getelementptr i32, ptr addrspace(1) inttoptr (i64 1099511627776 to ptr addrspace(1)), i32 %x
-        %old = atomicrmw nand ptr addrspace(1) %slot, i32 5 monotonic
+        %old = atomicrmw xor ptr addrspace(1) %slot, i32 5 monotonic
         %next = call i32 @llvm.amdgcn.mov.dpp.i32(i32 %x, i32 85, i32 15, i32 15, i1 true)
         %y = call i32 @llvm.amdgcn.wqm.i32(i32 %next)";
     assert!(shade(body, 0x11).iter().all(|lanes| [lanes[0], lanes[4]] == [1, 5]));

@@ -247,9 +247,9 @@ impl Subject<'_> {
         /// The rule's name, the values for which it holds, and what in the IR it looks for.
         #[rustfmt::skip]
         const RULES: [(&str, &[Values], &str); 10] = [
-            (USES_UNDEFINED, ALL, r"\b(undef|poison|unreachable)\b|call [^@%\n]* null\("),
+            (USES_UNDEFINED, ALL, r"\b(undef|poison|unreachable)\b|call [^@%\n]* null\(|addrspace\(3\) inttoptr \(i32 -1 "),
             ("it reads the clock, the layout or the machine's state", ALL,
-                r"s\.(getpc|memtime|memrealtime|getreg|sendmsg\.rtn)|read(cycle|steady)counter|(return|frame)address|stacksave|groupstaticsize|read_register"),
+                r"s\.(getpc|memtime|memrealtime|getreg|sendmsg\.rtn)|read(cycle|steady)counter|(return|frame)address|stacksave|store (volatile )?ptr addrspace\(5\)|groupstaticsize|read_register"),
             ("its inline assembly can see registers that the IR does not set", ALL, r" asm "),
             ("the inputs break its promises", ALL, r"!range|range\(|nofpclass|llvm\.assume|\b(disjoint|exact|nuw)\b|i1 true\)"),
             ("a vector's index is out of range", &[Small, Floats, Halves, Bits, Constant], r"(extract|insert)element [^\n]*, i\d+ %[\w.]+\n"),

@@ -54,8 +54,8 @@ impl Subject<'_> {
         let mut opinion = Opinion::Open("the bits that differ are open");
         for place in theirs.keys().chain(ours.keys()) {
             match (theirs.get(place) == ours.get(place), allows(theirs, place), allows(ours, place)) {
-                // Against both compilers at once, it is more likely that the interpreter was given other inputs.
-                (true, Some(false), _) | (false, None, _) | (false, _, None) => return None,
+                // Against both compilers at once, it is more likely that the interpreter has other inputs or another layout.
+                (_, Some(false), Some(false)) | (false, None, _) | (false, _, None) => return None,
                 (false, _, Some(false)) => opinion = Opinion::AmdcDeparts(place.clone()),
                 (false, Some(false), _) if matches!(opinion, Opinion::Open(_)) => opinion = Opinion::OnlyLlcDeparts,
                 _ => {}
@@ -123,7 +123,9 @@ impl Subject<'_> {
             let is_it = |arg: &_| body.inst(*arg).op == Op::Param && body.inst(*arg).imm == index as u64;
             body.values().any(|value| body.args(value).iter().any(is_it))
         };
-        let (mut registers, mut sgprs, mut vgprs) = (Vec::new(), 0.., 0..);
+        // Mesa gives a shader a pointer of its own first.
+        let first_sgpr = if self.case.triple.contains("mesa") { 2 } else { 0 };
+        let (mut registers, mut sgprs, mut vgprs) = (Vec::new(), first_sgpr.., 0..);
         for (index, param) in signature.params.iter().enumerate() {
             let is_scalar = param.flags.contains(ParamFlags::INREG);
             let is_widened = self.isa.generation() <= Generation::Gfx7 && param.ty.element_bits() == 16;
