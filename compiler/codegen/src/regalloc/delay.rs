@@ -5,7 +5,7 @@
 //! it gains occupancy, and `schedule` then spends the registers that are left.
 
 use amdc_isa::Flags;
-use amdc_machine::{Attributes, Function, Inst, Kind, pseudo};
+use amdc_machine::{Attributes, Function, Inst, Kind, Operand, pseudo};
 
 use super::liveness::{Liveness, NEVER};
 use crate::fold::{definitions, reads_scc, writes_scc};
@@ -40,13 +40,14 @@ fn is_load(inst: &Inst) -> bool {
 
 fn gains_by_waiting(function: &Function, liveness: &Liveness, delayer: &Delayer<'_>, index: usize) -> bool {
     let inst = &function.insts[index];
+    let is_free = |operand: &Operand| !operand.is_pinned() && !matches!(operand.kind, Kind::WholeWave | Kind::Fixed);
     let is_movable = !pseudo::is_pseudo(inst.op)
         && (inst.attributes - Attributes::INVARIANT - Attributes::TIED - Attributes::EARLY_CLOBBER).is_empty()
         && !reads_scc(inst.op)
         && !writes_scc(inst.op)
-        && inst
-            .operands()
-            .all(|place| !function.operands[place].is_pinned() && function.operands[place].kind != Kind::WholeWave);
+        && function.defs(inst).iter().all(is_free)
+        // Whatever writes a fixed register is a barrier.
+        && function.srcs(inst).iter().all(|src| src.kind == Kind::Fixed || is_free(src));
     let made = function.defs(inst).iter().filter(|def| def.kind == Kind::Vgpr).count();
     // A source that is itself waiting is not live yet, so it is not ended either.
     let ends = |&place: &usize| {

@@ -145,9 +145,11 @@ impl Scheduler<'_> {
                 let is_free = inst.is(Attributes::INVARIANT) || !(is_past_ordered || stores.iter().any(may_conflict));
                 if let Some(cone) = is_free.then(|| self.cone(index, here)).flatten() {
                     let added = self.added_pressure(&cone);
+                    // A run of registers needs a gap of its size, which a full file may not have.
+                    let slack = 1 + inst.defs().len() as u16;
                     let scalar_loads = cone.iter().filter(|&&member| self.classes[member] == Some(SCALAR));
                     early_sgprs += scalar_loads.map(|&member| insts[member].defs().len()).sum::<usize>();
-                    if (added > 0 && most + added + 2 > self.budget)
+                    if (added > 0 && most + added + slack > self.budget)
                         || early_sgprs > EARLY_SGPRS * if class == SCALAR { 1 } else { 2 }
                     {
                         return;
