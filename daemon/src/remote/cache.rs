@@ -6,7 +6,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use amdc_queries::{Blob, Entry, Wanted};
 use api::action_cache_client::ActionCacheClient;
@@ -113,8 +113,12 @@ impl Remote {
     pub async fn fetch(&self, wanted: &Wanted) -> Fetched {
         let _turn = self.look_ups.acquire().await;
         let action = action(&wanted.key, &mut Blobs::default());
-        let parts =
-            self.attempt(&self.reading, |link| async move { link.parts_of(&action).await }).await.unwrap_or_default();
+        let look_up = |link: Arc<Link>| async move {
+            let (started, parts) = (Instant::now(), link.parts_of(&action).await?);
+            self.round_trip.fetch_min(started.elapsed().as_micros() as u64, Relaxed);
+            Ok(parts)
+        };
+        let parts = self.attempt(&self.reading, look_up).await.unwrap_or_default();
         let digests: Vec<_> = wanted.parts.iter().map(|name| parts.get(name)).collect();
         let mut arrived = None;
         if digests.iter().any(Option::is_some) {

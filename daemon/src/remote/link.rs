@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use amdc_client::cli::{RemoteSettings, read_text, system};
 use bazel_remote_apis::build::bazel::remote::execution::v2 as api;
@@ -29,7 +29,6 @@ pub struct Link {
     pub timeout: Duration,
     pub batch_bytes: usize,
     pub can_execute: bool,
-    pub round_trip: Duration,
 }
 
 /// Adds the user's headers to each call, and counts the calls.
@@ -162,17 +161,12 @@ impl Link {
             timeout: settings.timeout,
             batch_bytes: BATCH_BYTES,
             can_execute: false,
-            round_trip: Duration::ZERO,
         };
-        let started = Instant::now();
         let ask = |service| async {
             let request = api::GetCapabilitiesRequest { instance_name: settings.instance.clone() };
             api::capabilities_client::CapabilitiesClient::new(service).get_capabilities(request).await
         };
         let capabilities = link.call(0, ask).await?;
-        // Connecting took a round trip too.
-        link.round_trip = started.elapsed() / 2;
-
         let cache = capabilities.cache_capabilities.ok_or_else(|| Status::unimplemented("it has no cache"))?;
         if !cache.digest_functions().any(|function| function == api::digest_function::Value::Sha256) {
             return Err(Status::unimplemented("it does not take SHA-256 digests"));

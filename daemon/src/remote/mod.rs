@@ -40,6 +40,8 @@ pub struct Remote {
     writing: Health,
     executing: Health,
     look_ups: Semaphore,
+    /// The quickest look-up so far, in microseconds.
+    round_trip: AtomicU64,
     downloads: mpsc::UnboundedSender<cache::Download>,
     uploads: mpsc::UnboundedSender<Entry>,
     upload_bytes: watch::Sender<u64>,
@@ -100,6 +102,7 @@ impl Remote {
             writing: Health::new("results are not being shared"),
             executing: Health::new("compiling here"),
             look_ups: Semaphore::new(LOOK_UPS_AT_ONCE),
+            round_trip: AtomicU64::new(u32::MAX.into()),
             downloads,
             uploads,
             upload_bytes: watch::Sender::new(0),
@@ -167,7 +170,7 @@ impl Remote {
 
 impl Tier for Remote {
     fn round_trip(&self) -> Option<Duration> {
-        self.link.try_lock().ok()?.as_ref().map(|link| link.round_trip).filter(|_| !self.reading.is_resting())
+        (!self.reading.is_resting()).then(|| Duration::from_micros(self.round_trip.load(Relaxed)))
     }
 
     fn fetch(&self, wanted: Vec<Wanted>) -> Vec<Vec<Option<Blob>>> {
