@@ -50,6 +50,16 @@ fn run(amdc: &Path, folder: &Path, line: &str) -> Result<(f64, String)> {
     Ok((started.elapsed().as_secs_f64(), String::from_utf8(output.stdout)?))
 }
 
+/// The processor seconds that the daemon and all finished clients have taken. Other work on the machine hardly moves them.
+fn processor_seconds(daemon: &str) -> Result<f64> {
+    let ticks = |process: &str, first: usize| -> Result<f64> {
+        let text = std::fs::read_to_string(format!("/proc/{process}/stat"))?;
+        let fields = text.rsplit(") ").next().unwrap_or_default().split(' ');
+        Ok(fields.skip(first).take(2).map(str::parse::<f64>).sum::<std::result::Result<_, _>>()?)
+    };
+    Ok((ticks(daemon, 11)? + ticks("self", 13)?) / 100.0)
+}
+
 /// The seconds for a first build and for a second, and the daemon's peak memory in MiB.
 fn measure(arguments: &Arguments, inputs: usize) -> Result<(f64, f64, f64)> {
     let (amdc, folder) = (std::path::absolute(&arguments.amdc)?, tempfile::tempdir()?);
@@ -60,14 +70,25 @@ fn measure(arguments: &Arguments, inputs: usize) -> Result<(f64, f64, f64)> {
     }
     std::fs::write(folder.path().join("amdc.toml"), "[[group]]\nsources = ['src/*/*.ll']\ntargets = ['gfx1030']")?;
     let amdc = |line| run(&amdc, folder.path(), line);
-    let (cold, warm) = (amdc("build")?.0, amdc("build")?.0);
-    let status: serde_json::Value = serde_json::from_str(&amdc("daemon status --json")?.1)?;
-    let process = std::fs::read_to_string(format!("/proc/{}/status", status["process_id"]))?;
+    let status: serde_json::Value = serde_json::from_str(&amdc("cache stats --json")?.1)?;
+    let daemon = status["process_id"].to_string();
+    let build = |what: &str| -> Result<f64> {
+        let (before, seconds) = (processor_seconds(&daemon)?, amdc("build")?.0);
+        println!(
+            "{inputs:6} inputs, {what}: {seconds:.2} s, {:.2} s of processor",
+            processor_seconds(&daemon)? - before
+        );
+        Ok(seconds)
+    };
+    let (cold, warm) = (build("cold")?, build("unchanged")?);
+    std::fs::remove_dir_all(folder.path().join("out"))?;
+    build("outputs deleted")?;
+    let process = std::fs::read_to_string(format!("/proc/{daemon}/status"))?;
     let peak =
         process.lines().find_map(|line| line.strip_prefix("VmHWM:")?.split_whitespace().next()?.parse::<f64>().ok());
     amdc("daemon stop")?;
     let peak = peak.ok_or("the system does not give a process's peak memory")? / 1024.0;
-    println!("{inputs:6} inputs: cold {cold:.2} s, unchanged {warm:.2} s, daemon's peak {peak:.0} MiB");
+    println!("{inputs:6} inputs: the daemon's peak {peak:.0} MiB");
     Ok((cold, warm, peak))
 }
 
