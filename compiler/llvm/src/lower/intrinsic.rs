@@ -32,6 +32,7 @@ pub enum Intrinsic {
     ToHalfBits,
     Reduce(Op),
     Reverse,
+    FirstTrueElement,
     InsertVector,
     ExtractVector,
     PointerMask,
@@ -129,6 +130,7 @@ impl Intrinsic {
             "vector.reduce.fminimum" => Reduce(Op::Minimum),
             "vector.reduce.fmaximum" => Reduce(Op::Maximum),
             "vector.reverse" => Reverse,
+            "experimental.cttz.elts" => FirstTrueElement,
             "vector.insert" => InsertVector,
             "vector.extract" => ExtractVector,
             "ptrmask" => PointerMask,
@@ -266,6 +268,18 @@ impl Lowering<'_> {
             (Reverse, &[vector]) => {
                 let lanes = self.lanes(vector)?;
                 self.vector_of(vector.ty, &lanes.into_iter().rev().collect::<Values>())
+            }
+            (FirstTrueElement, &[vector, _]) => {
+                let (count, lanes) = (self.expect_scalar(ty, Class::Int)?, self.lanes(vector)?);
+                if self.ir(vector.ty).element() != Type::S1 || count.bits() > 64 {
+                    return mismatch(name);
+                }
+                let mut value = self.builder.constant(count, lanes.len() as u64 & count.mask());
+                for (index, is_true) in lanes.into_iter().enumerate().rev() {
+                    let index = self.builder.constant(count, index as u64 & count.mask());
+                    value = self.builder.op(Op::Select, count, &[is_true, index, value]);
+                }
+                Operand { ty, value }
             }
             (InsertVector, &[vector, part, start]) => {
                 self.unit.types.expect(self.unit.types.element(vector.ty), self.unit.types.element(part.ty))?;
