@@ -168,3 +168,18 @@ fn a_helper_lane_leaves_a_loop_of_compare_and_swap() {
         %y = call i32 @llvm.amdgcn.wqm.i32(i32 %next)";
     assert!(shade(body, 0x11).iter().all(|lanes| [lanes[0], lanes[4]] == [1, 5]));
 }
+
+#[test]
+fn a_swap_of_halves_does_nothing_in_wave32() {
+    let body = "%swapped = call i32 @llvm.amdgcn.permlane64.i32(i32 %x)
+        %y = add i32 %swapped, %x";
+    Compiled::for_targets(&kernel("k", "", body), &["gfx1100"]).expect_lanes("k", |lane| 2 * lane);
+}
+
+#[test]
+fn the_first_true_element_is_found() {
+    let body = "%nibble = trunc i32 %x to i4
+        %bits = bitcast i4 %nibble to <4 x i1>
+        %y = call i32 @llvm.experimental.cttz.elts.i32.v4i1(<4 x i1> %bits, i1 false)";
+    Compiled::new(&kernel("k", "", body)).expect_lanes("k", |lane| (lane | 16).trailing_zeros());
+}

@@ -95,7 +95,10 @@ impl Selector<'_> {
                 self.b.last().mods.op_sel = op_sel;
                 result
             }
-            Permlane64 if !self.body.inst(args[0]).is_divergent() => dword(0).into(),
+            // In wave32 there is no other half, and the instruction writes nothing.
+            Permlane64 if !self.body.inst(args[0]).is_divergent() || self.b.function.wave.lanes() == 32 => {
+                dword(0).into()
+            }
             ChainCall => self.chain_call(value)?,
             ReturnAddress if constant(0) == 0 && !self.b.function.owns_wave() => Src::of(&self.inputs.return_address),
             ReturnAddress => Src::constant64(0),
