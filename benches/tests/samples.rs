@@ -16,3 +16,9 @@ fn random_programs_agree_with_the_interpreter() {
     assert_eq!(passes(program, "--count 38").trim(), "38  agree");
     assert_eq!(passes(program, "--first 38 --count 6 --every-stage").trim(), "6  agree");
 }
+
+#[test]
+#[ignore = "needs llvm-22"]
+fn memory_is_ordered_as_strictly_as_by_llc() {
+    assert_eq!(passes(env!("CARGO_BIN_EXE_memory-model"), "--target gfx942,gfx1030").lines().count(), 2);
+}

@@ -246,7 +246,7 @@ impl Subject<'_> {
         const LARGE: &[Values] = &[Floats, Halves, Bits, Constant];
         /// The rule's name, the values for which it holds, and what in the IR it looks for.
         #[rustfmt::skip]
-        const RULES: [(&str, &[Values], &str); 10] = [
+        const RULES: [(&str, &[Values], &str); 11] = [
             (USES_UNDEFINED, ALL, r"\b(undef|poison|unreachable)\b|call [^@%\n]* null\(|addrspace\(3\) inttoptr \(i32 -1 "),
             ("it reads the clock, the layout or the machine's state", ALL,
                 r"s\.(getpc|memtime|memrealtime|getreg|sendmsg\.rtn)|read(cycle|steady)counter|(return|frame)address|stacksave|store (volatile )?ptr addrspace\(5\)|groupstaticsize|read_register"),
@@ -258,6 +258,7 @@ impl Subject<'_> {
             ("fast-math lets cancellation, denormals or infinities differ", &[Values::Tiny, Small, Halves, Bits, Constant],
                 r"\b(nnan|ninf|fast|afn|arcp|contract|reassoc|fmuladd|fpmath)\b|-fp-math.=.true|@llvm\.(pow|exp|log|sin|cos)"),
             ("it reads a stack slot that it may not have written", ALL, r"load volatile[^\n]*addrspace\(5\)"),
+            ("llc sends a message even when every lane is killed", ALL, r"amdgcn\.kill[^}]*amdgcn\.s\.sendmsg"),
             ("it uses channels that an image instruction's mask leaves out", ALL, r"<4 x [^@\n]*@llvm\.amdgcn\.image\.[^(]*\(i32 (\d|1[0-4]),"),
         ];
         static PATTERNS: LazyLock<[Regex; RULES.len()]> = LazyLock::new(|| RULES.map(|rule| pattern(rule.2)));

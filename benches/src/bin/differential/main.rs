@@ -109,7 +109,7 @@ fn main() -> Result<ExitCode> {
 }
 
 fn print_ratios(what: &str, counts: impl Iterator<Item = [u64; 2]>) {
-    let mut ratios: Vec<f64> = counts.map(|[theirs, ours]| ours as f64 / theirs as f64).collect();
+    let mut ratios: Vec<f64> = counts.map(|[theirs, ours]| ours.max(1) as f64 / theirs.max(1) as f64).collect();
     ratios.sort_by(f64::total_cmp);
     if let Some(worst) = ratios.last() {
         let mean = (ratios.iter().map(|ratio| ratio.ln()).sum::<f64>() / ratios.len() as f64).exp();

@@ -49,7 +49,7 @@ impl Subject<'_> {
         };
         let allows = |results: &Results, place: &String| match expected.get(place) {
             Some((word, before)) => results.get(place).copied().or(*before).map(|value| word.allows(value)),
-            None => place.starts_with("Memory").then(|| !results.contains_key(place)),
+            None => place.starts_with("Memory(Global").then(|| !results.contains_key(place)),
         };
         let mut opinion = Opinion::Open("the bits that differ are open");
         for place in theirs.keys().chain(ours.keys()) {
