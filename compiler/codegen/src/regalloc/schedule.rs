@@ -5,7 +5,7 @@
 
 use amdc_ir::AddressSpace;
 use amdc_isa::{Flags, op};
-use amdc_machine::{Attributes, Function, Inst, Kind, pseudo};
+use amdc_machine::{Attributes, Function, Inst, Kind, Operand, pseudo};
 use smallvec::SmallVec;
 
 use super::liveness::Liveness;
@@ -125,7 +125,8 @@ impl Scheduler<'_> {
 
     fn pull_loads(&mut self, class: usize, here: usize, block_end: usize) {
         let (insts, mut stores) = (&self.function.insts, SmallVec::<[usize; 16]>::new());
-        let (mut most, mut is_past_ordered, mut early_sgprs) = (0, false, 0);
+        // What is pulled up comes before `here`, while the values that end there are still live.
+        let (mut most, mut is_past_ordered, mut early_sgprs) = (self.pressure[here] + self.ended_at(here), false, 0);
         for index in here..block_end.min(here + REACH[class]) {
             let inst = &insts[index];
             if self.states[index] != State::Waiting {
@@ -161,6 +162,13 @@ impl Scheduler<'_> {
             }
             most = most.max(self.pressure[index]);
         }
+    }
+
+    fn ended_at(&self, index: usize) -> u16 {
+        let (inst, is_vector) = (&self.function.insts[index], |operand: &&Operand| operand.kind == Kind::Vgpr);
+        let ends = |src: &&Operand| src.temp().is_some_and(|temp| self.last_uses[temp].1 as usize == index);
+        let ended = self.function.srcs(inst).iter().filter(is_vector).filter(ends).count();
+        ended.saturating_sub(self.function.defs(inst).iter().filter(is_vector).count()) as u16
     }
 
     /// The load with all that it waits for, in order; nothing if that cannot all run before the instruction `here`.
