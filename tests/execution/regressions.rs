@@ -183,3 +183,19 @@ fn the_first_true_element_is_found() {
         %y = call i32 @llvm.experimental.cttz.elts.i32.v4i1(<4 x i1> %bits, i1 false)";
     Compiled::new(&kernel("k", "", body)).expect_lanes("k", |lane| (lane | 16).trailing_zeros());
 }
+
+#[test]
+fn a_callee_that_moves_between_spaces_is_given_the_apertures() {
+    let callee = "define internal void @move(ptr %to, i32 %x, i32 %bytes) noinline {
+          %from = alloca i32, addrspace(5)
+          store i32 %x, ptr addrspace(5) %from
+          call void @llvm.memmove(ptr %to, ptr addrspace(5) %from, i32 %bytes, i1 false)
+          ret void
+        }";
+    let body = "%to = addrspacecast ptr addrspace(1) %place to ptr
+        %tripled = mul i32 %x, 3
+        call void @move(ptr %to, i32 %tripled, i32 4)
+        %y = load i32, ptr addrspace(1) %place";
+    let source = format!("{callee}\n{}", kernel("k", "", body));
+    Compiled::for_targets(&source, &["gfx700", "gfx802", "gfx900"]).expect_lanes("k", |lane| 3 * lane);
+}

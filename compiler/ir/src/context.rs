@@ -70,6 +70,18 @@ bitflags::bitflags! {
 }
 
 impl Inputs {
+    /// The inputs that a body reads, or will once it is legal.
+    pub fn used_in(body: &crate::Body) -> Inputs {
+        let each = |value| match (body.inst(value), body.args(value)) {
+            // Which way to copy is found by comparing the two as flat addresses.
+            (inst, [to, from, ..]) if inst.op == crate::Op::MemMove && body.inst(*to).ty != body.inst(*from).ty => {
+                Inputs::APERTURES
+            }
+            (inst, _) => Inputs::read_by(inst),
+        };
+        body.values().map(each).collect()
+    }
+
     /// The input that an instruction reads, if any.
     pub fn read_by(inst: &crate::Inst) -> Inputs {
         use crate::Op;

@@ -120,7 +120,7 @@ impl Selector<'_> {
     }
 
     fn wanted_inputs(&self) -> Wanted {
-        let own = self.body.insts().iter().fold(Wanted::empty(), |inputs, inst| inputs | Wanted::read_by(inst));
+        let own = Wanted::used_in(self.body);
         self.with_aperture_source(own | self.legal.context.callee_inputs | self.legal.inputs & Wanted::IMPLICIT_ARG_PTR)
     }
 

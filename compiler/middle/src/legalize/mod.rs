@@ -9,14 +9,14 @@ mod lower;
 mod operands;
 mod structure;
 
-use amdc_ir::{Body, Context, Diagnostic, Inputs, Legal, ParamFlags};
+use amdc_ir::{Body, Context, Convention, Diagnostic, Inputs, Legal, ParamFlags};
 use amdc_target::LegalizeTraits;
 
 use self::divergence::Divergence;
 
 pub fn legalize(body: &Body, context: &Context, traits: &LegalizeTraits) -> Result<Legal, Diagnostic> {
     operands::check(body)?;
-    let inputs = body.insts().iter().fold(context.callee_inputs, |inputs, inst| inputs | Inputs::read_by(inst));
+    let inputs = context.callee_inputs | Inputs::used_in(body);
     let in_registers = body
         .tables
         .signature
@@ -31,5 +31,9 @@ pub fn legalize(body: &Body, context: &Context, traits: &LegalizeTraits) -> Resu
         divergence = Divergence::of(&body);
     }
     let body = lower::lower(&body, &divergence, context, traits)?;
+    // Callers hand down only what the body read before it was legal.
+    if body.tables.signature.convention == Convention::C && !inputs.contains(Inputs::used_in(&body)) {
+        return Err(Diagnostic::internal("legalize made the function read an input that its callers do not pass"));
+    }
     Ok(Legal { body, plan: divergence.plan, context: context.clone(), inputs, preloaded_bytes })
 }
