@@ -18,6 +18,14 @@ fn random_programs_agree_with_the_interpreter() {
 }
 
 #[test]
+fn a_write_back_that_is_scheduled_after_a_load_does_not_hide_it() {
+    for seed in [104393, 118111] {
+        let printed = passes(env!("CARGO_BIN_EXE_random-programs"), &format!("--first {seed} --count 1"));
+        assert_eq!(printed.trim(), "1  agree");
+    }
+}
+
+#[test]
 #[ignore = "needs llvm-22"]
 fn memory_is_ordered_as_strictly_as_by_llc() {
     assert_eq!(passes(env!("CARGO_BIN_EXE_memory-model"), "--target gfx942,gfx1030").lines().count(), 2);

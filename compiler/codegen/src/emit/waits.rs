@@ -303,6 +303,8 @@ impl Scoreboard {
                     | op::BUFFER_INV
                     | op::BUFFER_INVL2
             ) => {}
+            // A write-back must be waited for, but nothing says that it finishes in order, so it hides no load.
+            _ if inst.op == op::BUFFER_WBL2 => self.issued[LOADS] += u32::from(!self.is_busy(LOADS)),
             _ => {
                 let returns = inst.defs[0].is_some() || facts.is(Flags::LOAD) || inst.op == op::GLOBAL_INV;
                 let queue = match () {
