@@ -120,6 +120,10 @@ fn kind(isa: Isa, code: &[(usize, Inst)], index: usize) -> Option<&'static str> 
         {
             None
         }
+        op::S_NOP if isa.generation() >= Generation::Gfx10 && aligns_loop(code, index) => None,
+        op::S_NOP if before.is_some_and(|before| spill_one_tuple(before, after)) => {
+            Some("s_nop between the parts of a spilled tuple")
+        }
         op::S_NOP => Some("s_nop"),
         op::S_WAITCNT_DEPCTR => Some("hazard waits"),
         _ if !inst.op.name().starts_with("s_wait") => None,
@@ -143,6 +147,24 @@ fn kind(isa: Isa, code: &[(usize, Inst)], index: usize) -> Option<&'static str> 
             )
         }
     }
+}
+
+/// Whether a later branch comes back to the cache line that starts after this instruction.
+fn aligns_loop(code: &[(usize, Inst)], index: usize) -> bool {
+    let next = code[index].0 + 4;
+    let returns = |(at, inst): &(usize, Inst)| {
+        inst.op.info().is_branch() && *at as i64 + 4 + 4 * i64::from(inst.mods.imm) == next as i64
+    };
+    next % 64 == 0 && code[index..].iter().any(returns)
+}
+
+/// LLVM marks the first store of a tuple as writing all of it, and then guards against that write, which the bytes
+/// do not hold.
+fn spill_one_tuple(first: &Inst, second: &Inst) -> bool {
+    let is_spill = matches!(first.op, op::BUFFER_STORE_B32 | op::V_WRITELANE_B32);
+    is_spill
+        && first.op == second.op
+        && first.srcs.iter().zip(&second.srcs).any(|(a, b)| a.0.checked_add(1) == Some(b.0))
 }
 
 /// The code without one dword-long instruction, and with the branches across it shortened.

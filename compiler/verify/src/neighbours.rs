@@ -67,7 +67,9 @@ fn breaks_replay(steps: &Steps, index: usize, last: Step<'_>) -> bool {
         writer.summary & reader.summary != 0
             && writer.operands.writes.iter().any(|run| reads(reader).any(|read| read.overlaps(*run)))
     };
-    // The pairs among the earlier ones were looked at when the later of them was last.
-    let mut pairs = before.flat_map(|step| [(step, last), (last, step), (step, step)]).chain([(last, last)]);
+    // The pairs among the earlier ones were looked at when the later of them was last, unless it was the first load.
+    let previous = steps.step(&steps.list[index - 1]);
+    let mut pairs =
+        before.flat_map(|step| [(step, last), (last, step), (step, step), (previous, step)]).chain([(last, last)]);
     last.facts.is(Flags::STORE | Flags::ATOMIC) || pairs.any(|(writer, reader)| clobbers(writer, reader))
 }

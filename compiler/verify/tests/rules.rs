@@ -116,6 +116,8 @@ fn single_instructions_and_control_flow_are_checked() {
 fn a_run_of_loads_that_may_be_replayed_keeps_its_sources() {
     let text = "global_load_dword v2, v[0:1], off / ? / global_load_dword v0, v[4:5], off";
     needs(Gfx906, Rule::Hazard, text, "", "s_nop 0");
+    let after_store = "global_store_dword v[0:1], v2, off / global_load_dword v2, v[0:1], off";
+    needs(Gfx906, Rule::Hazard, &format!("{after_store} / ? / global_load_dword v3, v[0:1], off"), "", "s_nop 0");
     needs(Gfx906, Rule::Hazard, "s_load_dword s2, s[0:1], 0 / ? / s_load_dword s0, s[4:5], 0", "", "s_nop 0");
 }
 
