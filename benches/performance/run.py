@@ -93,7 +93,7 @@ class Bench:
                 self.restart(empty=False)
             yield [what, "16 times llc's time for one", f"{16 * llc / self.compile(kernels, FARM).seconds:,.0f}"]
         yield ["One cached file, whole process", "ccache", f"{self.hit(min(kernels, key=os.path.getsize)):.2f}"]
-        printed = subprocess.run([sys.executable, HERE / "aco.py", *shaders], capture_output=True, check=True).stdout
+        printed = subprocess.run([sys.executable, HERE / "aco.py", "--target", "gfx1030", *shaders], capture_output=True, check=True).stdout
         aco = sum(json.loads(line)["cpu_ms"] for line in printed.splitlines()) / 1000
         yield ["Shaders, no cache, gfx1030", "ACO", f"{aco / self.uncached(shaders, 'gfx1030', '--wave', 64):.1f}"]
         ours = (self.compile([source], "gfx1030", "--no-cache") for source in kernels)

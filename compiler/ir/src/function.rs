@@ -117,8 +117,10 @@ pub struct Attributes {
     pub initial_ps_inputs: u32,
     /// The high half of every 32-bit constant address.
     pub constant32_high_bits: u32,
-    /// A whole Vulkan shader, which no optimizer has seen, with the inputs of [`crate::shader`].
+    /// A whole Vulkan shader, with the inputs of [`crate::shader`].
     pub is_vulkan: bool,
+    /// No optimizer has seen the function, so `simplify` does more.
+    pub is_unoptimized: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug, Serialize, Deserialize)]

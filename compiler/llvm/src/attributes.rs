@@ -97,6 +97,7 @@ impl FunctionAttributes {
         let required_workgroup_size = required_workgroup_size.filter(is_possible);
         Ok(Attributes {
             is_vulkan: false,
+            is_unoptimized: self.get("amdc-unoptimized").is_some(),
             float_mode: FloatMode {
                 single: denormals("denormal-fp-math-f32").unwrap_or(general),
                 half_and_double: general,

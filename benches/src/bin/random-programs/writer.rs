@@ -175,6 +175,9 @@ impl<'a> Writer<'a> {
         let (program, budgets) = (self.program, ["vgpr", "sgpr"].iter().zip(self.program.budgets));
         let mut attributes: String =
             budgets.filter_map(|(name, budget)| Some(format!(" \"amdgpu-num-{name}\"=\"{}\"", budget?))).collect();
+        if program.seed % 3 == 0 {
+            attributes += " \"amdc-unoptimized\"";
+        }
         let head = match (self.number, program.stage) {
             (0, Stage::Kernel) => {
                 let _ = write!(attributes, " \"amdgpu-flat-work-group-size\"=\"1,{}\"", program.lanes);

@@ -28,7 +28,7 @@ pub fn fold(body: &Body, symbols: &[Known<'_>]) -> (Body, bool) {
     let mut folder = Folder {
         builder: Builder::new(body.tables.clone(), body.insts().len() + 16),
         symbols,
-        is_raw: body.tables.attributes.is_vulkan,
+        is_raw: body.tables.attributes.is_unoptimized,
         dominators: Dominators::new(body),
         block: Block::ENTRY,
         available: vec![(Value::NONE, Block::NONE); (2 * body.insts().len()).next_power_of_two()],

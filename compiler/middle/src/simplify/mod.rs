@@ -59,7 +59,7 @@ pub struct SymbolUse {
 pub fn simplify(body: &Body, symbols: &[Known<'_>]) -> (Summary, Body) {
     let inlined = inline::inline(body, symbols);
     let (mut body, mut can_improve) = fold::fold(inlined.as_ref().unwrap_or(body), symbols);
-    let is_raw = body.tables.attributes.is_vulkan;
+    let is_raw = body.tables.attributes.is_unoptimized;
     // Unrolling comes first, since it may leave a slot with only constant indices.
     for _ in (0..ROUNDS).filter(|_| is_raw) {
         let Some(unrolled) = unroll::unroll(&body) else { break };
@@ -99,14 +99,13 @@ fn renumber(body: &mut Body, symbol_count: usize) -> Summary {
     let mut summary = Summary {
         symbols: Vec::new(),
         has_indirect_call: false,
-        inputs: Inputs::empty(),
+        inputs: Inputs::used_in(body),
         reads_group_static_size: false,
         convention: body.tables.signature.convention,
         attributes: body.tables.attributes.clone(),
     };
     for value in body.values() {
         let inst = *body.inst(value);
-        summary.inputs |= Inputs::read_by(&inst);
         match inst.op {
             Op::GlobalAddr => {
                 body.inst_mut(value).imm = *numbers[inst.imm as usize].get_or_insert_with(|| {

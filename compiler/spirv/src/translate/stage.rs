@@ -118,7 +118,12 @@ impl Modes {
         };
         Tables {
             signature: Signature { convention, params, ..Signature::default() },
-            attributes: Attributes { float_mode: self.float_mode, is_vulkan: true, ..Attributes::default() },
+            attributes: Attributes {
+                float_mode: self.float_mode,
+                is_vulkan: true,
+                is_unoptimized: true,
+                ..Attributes::default()
+            },
             ..Tables::default()
         }
     }
