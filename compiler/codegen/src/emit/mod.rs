@@ -8,6 +8,7 @@ mod dual;
 mod encode;
 mod frame;
 mod hazards;
+mod hints;
 mod inline_asm;
 mod lower;
 mod masks;
@@ -30,6 +31,10 @@ pub fn emit(function: &Function, traits: &EmitTraits) -> Result<Code, Diagnostic
     hazards::round_interpolation(&mut program);
     waits::insert(&mut program, function.entry.is_some());
     hazards::resolve(&mut program, traits, function.entry.is_some());
+    // Assembly may have hints of its own, and count on its length.
+    if function.inline_asm.is_empty() {
+        hints::insert(&mut program);
+    }
     let (mut bytes, mut relocations) = encode::encode(program, allocation.spare_sgprs, &mut resources)?;
     if let Some(preload) = function.frame.preload {
         let header = frame::preload_header(traits.isa, preload);
