@@ -40,7 +40,8 @@ fn shade(body: &str, exec: u64) -> Vec<[u32; 64]> {
         let mut memory = Memory::default();
         memory.map(1 << 40, vec![0; 256], "a buffer".into(), true);
         let outputs = shader.run_wave(&mut memory, &inputs, Options::default()).unwrap();
-        outputs.exports[0].channels[0].unwrap()
+        assert_eq!(outputs.exports.len(), 1, "{target}");
+        outputs.exports[0].channels[0].unwrap_or([0; 64])
     };
     ["gfx900", "gfx1030", "gfx1150"].map(each).into()
 }
@@ -198,4 +199,13 @@ fn a_callee_that_moves_between_spaces_is_given_the_apertures() {
         %y = load i32, ptr addrspace(1) %place";
     let source = format!("{callee}\n{}", kernel("k", "", body));
     Compiled::for_targets(&source, &["gfx700", "gfx802", "gfx900"]).expect_lanes("k", |lane| 3 * lane);
+}
+
+#[test]
+fn a_wave_that_is_left_with_helpers_alone_exports_once() {
+    let body = "%next = call i32 @llvm.amdgcn.mov.dpp.i32(i32 %x, i32 85, i32 15, i32 15, i1 true)
+        %y = call i32 @llvm.amdgcn.wqm.i32(i32 %next)
+        %survives = icmp ne i32 %x, 0
+        call void @llvm.amdgcn.kill(i1 %survives)";
+    assert!(shade(body, 1).iter().all(|lanes| *lanes == [0; 64]));
 }

@@ -37,6 +37,9 @@ struct Arguments {
     /// How many runs with results that are not trivial each shader gets
     #[arg(long, default_value_t = 2)]
     runs: usize,
+    /// The first of the ranges of seeded integers to try
+    #[arg(long, default_value_t = 0)]
+    first_profile: usize,
     /// How many shaders must agree; by default all, with no outlier
     #[arg(long)]
     need: Option<usize>,
@@ -118,7 +121,7 @@ fn check(reference: &Reference, module: &[u8], arguments: &Arguments) -> Result<
     let (reflection, survey) = (objects[0].reflection.as_ref().ok_or("no reflection")?, Survey::of(module));
     let (stage, mut runs) = (format!("{:?}", reflection.stage).to_lowercase(), 0);
     let tolerated = if arguments.need.is_some() { OUTLIER_SHARE } else { 0.0 };
-    for profile in 0..PROFILES.len() {
+    for profile in arguments.first_profile..PROFILES.len() {
         let scene = Scene::new(reflection, &survey, profile)?;
         let ours: Vec<_> = objects
             .iter()

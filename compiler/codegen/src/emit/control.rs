@@ -68,6 +68,16 @@ impl Lowerer<'_> {
         } else {
             self.out.push(scalar(MaskOp::AND_SAVE_EXEC.of(wave), saved, &[abi::LIVE_LANES]));
         }
+        // Hardware drops other exports that have no lanes. Where only helpers are left, `drop_dead_lanes` ends the wave.
+        if inst.op == op::EXP && inst.mods.has(Mod::DONE | Mod::VM) {
+            self.out.push(plain(op::S_CBRANCH_EXECZ, self.labels.len() as i32));
+            self.end_block();
+            self.out.push(inst);
+            self.end_block();
+            self.labels.push(self.blocks.len());
+            self.out.push(restore);
+            return;
+        }
         self.out.extend([inst, restore]);
         self.narrowed_until = Some((self.blocks.len(), self.out.len()));
     }
