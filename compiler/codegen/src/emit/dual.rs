@@ -1,42 +1,12 @@
 //! Pairs independent vector instructions into dual ones, in wave32 from GFX11.
 
-use amdc_isa::{Encoding, Flags, Generation, Inst, Isa, Operand as Register, Registers, Unit, WaveSize, check};
+use amdc_isa::{Encoding, Generation, Inst, Isa, WaveSize, check};
 
+use super::footprint::Footprint;
 use super::program::Program;
 
 /// How far apart two instructions may be, and still be paired.
 const REACH: usize = 10;
-
-/// The registers that an instruction reads and writes, folded into 128 bits; a collision only forgoes a pair.
-#[derive(Clone, Copy, Default)]
-struct Footprint {
-    reads: u128,
-    writes: u128,
-}
-
-impl Footprint {
-    /// No instruction moves across one that has this.
-    const ALL: Footprint = Footprint { reads: u128::MAX, writes: u128::MAX };
-
-    fn of(isa: Isa, inst: &Inst) -> Footprint {
-        let Some(facts) = isa.facts(inst.op) else { return Footprint::ALL };
-        let changes_state = facts.unit() == Unit::Salu && !(inst.defs[0].is_sgpr() || inst.defs[0] == Register::VCC);
-        if changes_state || facts.is(Flags::WRITES_EXEC | Flags::CALL | Flags::READS_VCC | Flags::READS_M0) {
-            return Footprint::ALL;
-        }
-        let bit =
-            |register: Register| 1u128 << if register.is_vector() { 16 + register.0 % 112 } else { register.0 % 16 };
-        let bits = |run: Registers| run.iter().fold(0, |bits, register| bits | bit(register));
-        let mut footprint = Footprint::default();
-        inst.for_each_src(isa, facts, |run| footprint.reads |= bits(run));
-        inst.for_each_def(isa, facts, |run| footprint.writes |= bits(run));
-        footprint
-    }
-
-    fn conflicts(self, other: Footprint) -> bool {
-        self.writes & (other.reads | other.writes) != 0 || self.reads & other.writes != 0
-    }
-}
 
 pub fn pair(program: &mut Program) {
     let isa = program.isa;
@@ -65,10 +35,10 @@ pub fn pair(program: &mut Program) {
                 if let Some(dual) = is_candidate.then(|| join(isa, &block[first], &block[second])).flatten() {
                     let (kept, gone) = if can_rise { (first, second) } else { (second, first) };
                     (block[kept], is_gone[gone], footprints[gone]) = (dual, true, Footprint::default());
-                    footprints[kept] = Footprint { reads: own.reads | other.reads, writes: own.writes | other.writes };
+                    footprints[kept] = own.with(other);
                     break;
                 }
-                between = Footprint { reads: between.reads | other.reads, writes: between.writes | other.writes };
+                between = between.with(other);
             }
         }
         let mut is_gone = is_gone.iter();

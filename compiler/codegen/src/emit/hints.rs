@@ -8,6 +8,9 @@ use super::hazards::has_rdna1_errata;
 use super::program::{Program, insert_all, plain};
 
 const LONGEST_CLAUSE: usize = 32;
+/// The cycles from a vector instruction's issue to its result.
+pub const LATENCY: u32 = 5;
+pub const TRANSCENDENTAL_LATENCY: u32 = 10;
 
 pub fn insert(program: &mut Program) {
     let isa = program.isa;
@@ -83,12 +86,13 @@ impl<const DEPTH: usize> Pipeline<DEPTH> {
 fn delays(isa: Isa, block: &[Inst], additions: &mut Vec<(usize, Inst)>) {
     /// One `s_delay_alu` also serves a second instruction, up to this far after its first.
     const FARTHEST_SECOND: usize = 5;
-    let (mut plain_results, mut transcendentals) = (Pipeline::<4>::new(5, 1), Pipeline::<3>::new(10, 5));
+    let (mut plain_results, mut transcendentals) =
+        (Pipeline::<4>::new(LATENCY, 1), Pipeline::<3>::new(TRANSCENDENTAL_LATENCY, 5));
     let (mut now, passes) = (0, isa.wave.lanes() / 32);
     for (index, inst) in block.iter().enumerate() {
         let Some(facts) = isa.facts(inst.op) else { continue };
         if facts.unit() != Unit::Valu {
-            now += if outlasts_results(inst, facts) { transcendentals.latency } else { 1 };
+            now += if outlasts_results(inst, facts) { TRANSCENDENTAL_LATENCY } else { 1 };
             continue;
         }
         let (mut awaited, mut result) = ((now, 0), None);

@@ -6,10 +6,12 @@ mod control;
 mod copies;
 mod dual;
 mod encode;
+mod footprint;
 mod frame;
 mod hazards;
 mod hints;
 mod inline_asm;
+mod interleave;
 mod lower;
 mod masks;
 mod program;
@@ -30,6 +32,9 @@ pub fn emit(function: &Function, traits: &EmitTraits) -> Result<Code, Diagnostic
     hazards::move_shift_amounts(&mut program);
     hazards::round_interpolation(&mut program);
     waits::insert(&mut program, function.entry.is_some());
+    if function.inline_asm.is_empty() {
+        interleave::interleave(&mut program);
+    }
     hazards::resolve(&mut program, traits, function.entry.is_some());
     // Assembly may have hints of its own, and count on its length.
     if function.inline_asm.is_empty() {
