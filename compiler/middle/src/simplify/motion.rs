@@ -4,15 +4,15 @@
 //! of home.
 
 use amdc_ir::cfg::{Dominators, Graph, Loops};
-use amdc_ir::{AddressSpace, Block, Body, Builder, Effect, Op, Value};
+use amdc_ir::{AddressSpace, Block, Body, Builder, Effect, Flags, Op, Value};
 use smallvec::SmallVec;
 
 use super::is_free;
 
 /// The instructions that both arms of a branch may have together. A divergent branch itself takes about five.
 const SPECULATION_LIMIT: usize = 14;
-/// Each value that is hoisted holds a register for the whole loop.
-const HOISTING_LIMIT: usize = 8;
+/// The dwords that leave one loop, each of which holds a register for all of it.
+const HOISTING_LIMIT: u32 = 12;
 
 /// `None` if nothing moves. With the body comes whether some branch went that no value depended on.
 pub fn move_code(body: &Body) -> Option<(Body, bool)> {
@@ -133,15 +133,21 @@ fn hoist(body: &Body, out: &mut Builder) -> bool {
         let is_fixed = |&arg: &Value| {
             is_outside(out, arg) || (is_invariant[arg.index()] && loops.innermost(out.home(arg)) == Some(header))
         };
-        is_invariant[value.index()] =
-            runs_each_turn && speculation_cost(body, value).is_some() && out.args(value).iter().all(is_fixed);
+        // A header runs whenever the block before it does, so to load there is no speculation.
+        let is_certain_load = op == Op::Load
+            && out.inst(value).flags & (Flags::INVARIANT | Flags::VOLATILE) == Flags::INVARIANT
+            && block == header
+            && dominators.parent(header).is_some_and(|before| out.successors(before).len() == 1);
+        is_invariant[value.index()] = runs_each_turn
+            && (is_certain_load || speculation_cost(body, value).is_some())
+            && out.args(value).iter().all(is_fixed);
         // What costs nothing in a loop only leaves it with a user. A comparison is cheaper than the mask that would hold it.
-        let pays = !is_free(op) && !matches!(op, Op::ICmp | Op::FCmp | Op::Load);
+        let pays = !is_free(op) && !matches!(op, Op::ICmp | Op::FCmp) && out.ty(value).bits() <= 128;
         if let Some(before) = dominators
             .parent(header)
             .filter(|_| is_invariant[value.index()] && pays && hoisted[header.index()] < HOISTING_LIMIT)
         {
-            hoisted[header.index()] += 1;
+            hoisted[header.index()] += out.ty(value).dwords();
             let mut pending = vec![value];
             while let Some(value) = pending.pop() {
                 out.move_to(value, before);

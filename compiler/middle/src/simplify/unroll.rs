@@ -5,14 +5,14 @@
 
 use amdc_ir::cfg::{Dominators, Loops};
 use amdc_ir::evaluate::evaluate;
-use amdc_ir::{Access, AddressSpace, Block, Body, Builder, Effect, Flags, Op, StackSlot, Type, Value};
+use amdc_ir::{Access, AddressSpace, Block, Body, Builder, Effect, Flags, Inst, Op, StackSlot, Type, Value};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::copier::Args;
 
-/// The most turns and the most instructions after unrolling: by default, for a loop that indexes a stack slot, which
-/// may then live in registers, and where the source asks.
+/// The most turns and the most instructions after unrolling: by default, for a loop that indexes a stack slot or a
+/// constant table, which may then go away, and where the source asks.
 const ORDINARY: (usize, usize) = (32, 900);
 const INDEXING: (usize, usize) = (64, 4_000);
 const REQUESTED: (usize, usize) = (256, 16_000);
@@ -74,11 +74,15 @@ fn plan(body: &Body, dominators: &Dominators, loops: &Loops, blocks: &[Block]) -
     let &[entry, latch] = body.predecessors(header) else { return None };
     let hints = body.phis(header).fold(Flags::empty(), |hints, phi| hints | body.inst(phi).flags);
     let values = || blocks.iter().flat_map(|&block| body.values_in(block));
-    let indexes_slot = |value| body.inst(value).op == Op::PtrAdd && body.inst(body.args(value)[0]).op == Op::StackSlot;
+    let is_array = |base: &Inst| {
+        base.op == Op::StackSlot
+            || (base.op == Op::GlobalAddr && base.ty.space().is_some_and(|space| space.is_constant()))
+    };
+    let indexes_array = |value| body.inst(value).op == Op::PtrAdd && is_array(body.inst(body.args(value)[0]));
     let (most_turns, most_instructions) = match () {
         () if hints.contains(Flags::NO_UNROLL) || is_inside(&entry) => return None,
         () if hints.contains(Flags::UNROLL) => REQUESTED,
-        () if values().any(indexes_slot) => INDEXING,
+        () if values().any(indexes_array) => INDEXING,
         () => ORDINARY,
     };
     let size = values().filter(|&value| !super::is_free(body.inst(value).op)).count().max(1);
