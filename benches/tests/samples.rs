@@ -19,7 +19,7 @@ fn random_programs_agree_with_the_interpreter() {
 
 #[test]
 fn a_write_back_that_is_scheduled_after_a_load_does_not_hide_it() {
-    for seed in [104393, 118111] {
+    for seed in [104393, 114749] {
         let printed = passes(env!("CARGO_BIN_EXE_random-programs"), &format!("--first {seed} --count 1"));
         assert_eq!(printed.trim(), "1  agree");
     }

@@ -209,3 +209,24 @@ fn a_wave_that_is_left_with_helpers_alone_exports_once() {
         call void @llvm.amdgcn.kill(i1 %survives)";
     assert!(shade(body, 1).iter().all(|lanes| *lanes == [0; 64]));
 }
+
+#[test]
+fn what_leaves_an_inner_loop_may_still_change_in_the_outer() {
+    let body = "br label %outer
+      outer:
+        %sum = phi i32 [0, %entry], [%y, %after]
+        br label %inner
+      inner:
+        %turn = phi i32 [0, %outer], [%next, %inner]
+        %tripled = mul i32 %sum, 3
+        %next = add i32 %turn, 1
+        %goes_on = icmp ult i32 %next, %x
+        br i1 %goes_on, label %inner, label %after
+      after:
+        %y = add i32 %tripled, 1
+        %is_small = icmp ult i32 %y, %x
+        br i1 %is_small, label %outer, label %end
+      end:";
+    let expected = |lane| [1, 4, 13, 40, 121].into_iter().find(|&sum| sum >= lane).unwrap();
+    Compiled::new(&kernel("k", "\"amdc-unoptimized\"", body)).expect_lanes("k", expected);
+}

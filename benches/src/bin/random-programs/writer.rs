@@ -175,7 +175,7 @@ impl<'a> Writer<'a> {
         let (program, budgets) = (self.program, ["vgpr", "sgpr"].iter().zip(self.program.budgets));
         let mut attributes: String =
             budgets.filter_map(|(name, budget)| Some(format!(" \"amdgpu-num-{name}\"=\"{}\"", budget?))).collect();
-        if program.seed % 3 == 0 {
+        if program.seed % 5 < 2 {
             attributes += " \"amdc-unoptimized\"";
         }
         let head = match (self.number, program.stage) {

@@ -122,7 +122,8 @@ fn hoist(body: &Body, out: &mut Builder) -> bool {
     }
     let dominators = Dominators::new(out);
     let loops = Loops::new(&dominators);
-    let (mut is_invariant, mut hoisted) = (vec![false; body.insts().len()], vec![0; body.block_count()]);
+    // The header of the loop in which each value does not change. It may well change in the loop around that.
+    let (mut fixed_in, mut hoisted) = (vec![Block::NONE; body.insts().len()], vec![0; body.block_count()]);
     for value in body.values() {
         let (block, op) = (out.home(value), out.inst(value).op);
         let Some(header) = loops.innermost(block).filter(|_| op != Op::Phi && op.effect() != Effect::Terminates) else {
@@ -130,22 +131,20 @@ fn hoist(body: &Body, out: &mut Builder) -> bool {
         };
         let runs_each_turn = body.predecessors(header).last().is_some_and(|&latch| dominators.dominates(block, latch));
         let is_outside = |out: &Builder, arg: Value| !dominators.dominates(header, out.home(arg));
-        let is_fixed = |&arg: &Value| {
-            is_outside(out, arg) || (is_invariant[arg.index()] && loops.innermost(out.home(arg)) == Some(header))
-        };
+        let is_fixed = |&arg: &Value| is_outside(out, arg) || fixed_in[arg.index()] == header;
         // A header runs whenever the block before it does, so to load there is no speculation.
         let is_certain_load = op == Op::Load
             && out.inst(value).flags & (Flags::INVARIANT | Flags::VOLATILE) == Flags::INVARIANT
             && block == header
             && dominators.parent(header).is_some_and(|before| out.successors(before).len() == 1);
-        is_invariant[value.index()] = runs_each_turn
+        let is_invariant = runs_each_turn
             && (is_certain_load || speculation_cost(body, value).is_some())
             && out.args(value).iter().all(is_fixed);
+        fixed_in[value.index()] = if is_invariant { header } else { Block::NONE };
         // What costs nothing in a loop only leaves it with a user. A comparison is cheaper than the mask that would hold it.
         let pays = !is_free(op) && !matches!(op, Op::ICmp | Op::FCmp) && out.ty(value).bits() <= 128;
-        if let Some(before) = dominators
-            .parent(header)
-            .filter(|_| is_invariant[value.index()] && pays && hoisted[header.index()] < HOISTING_LIMIT)
+        if let Some(before) =
+            dominators.parent(header).filter(|_| is_invariant && pays && hoisted[header.index()] < HOISTING_LIMIT)
         {
             hoisted[header.index()] += out.ty(value).dwords();
             let mut pending = vec![value];
