@@ -257,3 +257,21 @@ fn check_cache_finds_a_forged_entry_and_keeps_the_input() {
     assert_eq!(sandbox.read("cache/daemon/crashes/0/source"), sandbox.read("m.ll"));
     assert!(text(&sandbox.read("cache/daemon/crashes/0/request.txt")).contains("targets gfx1030"));
 }
+
+#[test]
+fn an_edit_around_the_bodies_reaches_them_and_one_inside_keeps_the_others_symbols() {
+    let source = |first_field: &str, table: &str| {
+        let offset = "%end = getelementptr %pair, ptr null, i32 1\n%y = ptrtoint ptr %end to i32";
+        let read = |name| format!("%y = load volatile i32, ptr addrspace(1) @{name}");
+        let kernels = [kernel("size", "", offset), kernel("a", "", &read(table)), kernel("b", "", &read("six"))];
+        let tables = "@five = addrspace(1) constant i32 5\n@six = addrspace(1) constant i32 6";
+        format!("%pair = type {{ {first_field}, i32 }}\n{}{tables}", kernels.concat())
+    };
+    let sandbox = Sandbox::new();
+    for (first_field, table, expected) in
+        [("i32", "five", [8, 5, 6]), ("i64", "five", [16, 5, 6]), ("i64", "six", [16, 6, 6])]
+    {
+        build(&sandbox, &source(first_field, table), "gfx1030");
+        assert_eq!(["size", "a", "b"].map(|kernel| results(&sandbox, kernel)[0]), expected);
+    }
+}

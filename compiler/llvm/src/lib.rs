@@ -8,12 +8,15 @@ mod bitcode;
 mod constant;
 mod kernel;
 mod lower;
+mod memo;
 mod metadata;
 mod text;
 mod types;
 mod unit;
 
 use amdc_ir::{Diagnostic, Module, Os};
+
+pub use self::memo::{Memo, Residue};
 
 /// Boxed, so that the results on the hot paths stay two words wide.
 type Result<T> = std::result::Result<T, Box<Diagnostic>>;
@@ -23,10 +26,15 @@ const NESTING_LIMIT: u32 = 128;
 
 /// Reads a module, as text or as bitcode. For text, an error's origin is a byte offset into `source`.
 pub fn parse(source: &[u8]) -> std::result::Result<Module, Diagnostic> {
+    parse_with(source, None)
+}
+
+/// Only text consults the memo.
+pub fn parse_with(source: &[u8], memo: Option<&mut dyn Memo>) -> std::result::Result<Module, Diagnostic> {
     if u32::try_from(source.len()).is_err() {
         return Err(Diagnostic::too_large("the file is larger than 4 GiB"));
     }
-    let module = if bitcode::is_bitcode(source) { bitcode::parse(source) } else { text::parse(source) };
+    let module = if bitcode::is_bitcode(source) { bitcode::parse(source) } else { text::parse(source, memo) };
     module.map_err(|error| *error)
 }
 

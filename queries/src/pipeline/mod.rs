@@ -2,7 +2,9 @@
 
 mod assembly;
 mod back_end;
-mod front_end;
+mod bodies;
+mod parse;
+mod simplify;
 mod snapshot;
 
 use std::fmt::Write;
@@ -15,7 +17,8 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use self::back_end::Product;
-use self::front_end::{Parsed, Simplified};
+use self::parse::Parsed;
+use self::simplify::Simplified;
 pub use self::snapshot::module_after;
 use crate::database::Runner;
 use crate::history::bodies_key;
@@ -49,7 +52,7 @@ pub fn compile(
         return assembly::compile(runner, job, source);
     }
     let digest = source.digest();
-    let parsed = front_end::parse(runner, options, source).map_err(alone)?;
+    let parsed = parse::parse(runner, options, source).map_err(alone)?;
     if let Some((session, digest)) = runner.session.as_ref().zip(digest) {
         session.shelf.store.put_record(&bodies_key(&digest), &crate::encode(&parsed.body_digests()));
     }
@@ -68,7 +71,7 @@ pub fn compile(
     if options.emit == Emit::Stage(Stage::Parse) {
         return print_for_all(Stage::Parse, parsed.print().map_err(alone)?);
     }
-    let simplified = front_end::simplify(runner, &parsed).map_err(alone)?;
+    let simplified = simplify::simplify(runner, &parsed).map_err(alone)?;
     if options.emit == Emit::Stage(Stage::Simplify) {
         return print_for_all(Stage::Simplify, simplified.print(&parsed).map_err(alone)?);
     }

@@ -4,18 +4,18 @@ use amdc_ir::{Diagnostic, Module};
 use amdc_middle::resolve::{ResolveOptions, resolve};
 use amdc_target::StageTraits;
 
-use super::{Bytes, front_end, suitable_targets};
+use super::{Bytes, parse, simplify, suitable_targets};
 use crate::database::Runner;
 use crate::item::Item;
 use crate::{Job, Outcome, Stage};
 
 pub fn module_after(stage: Stage, runner: &Runner, job: &Job, source: Item<Bytes>) -> Outcome<Module> {
-    let parsed = front_end::parse(runner, &job.options, source)?;
+    let parsed = parse::parse(runner, &job.options, source)?;
     let interface = (*parsed.interface).clone();
     if stage == Stage::Parse {
         return Ok(Module { interface, functions: parsed.functions()? });
     }
-    let simplified = front_end::simplify(runner, &parsed)?;
+    let simplified = simplify::simplify(runner, &parsed)?;
     let (outlines, os) =
         (simplified.outlines.get()?, job.options.os.or(interface.os).unwrap_or(job.options.default_os));
     let code_object_version = job.options.code_object_version.or(interface.code_object_version).unwrap_or(5);

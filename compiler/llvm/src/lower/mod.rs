@@ -114,6 +114,13 @@ impl<'u> Lowering<'u> {
         Ok(())
     }
 
+    /// Ends with a body that was read before. Returns what that has spent of the module's limit on values.
+    pub fn adopt(self, body: amdc_ir::Body, crate::Residue { symbols, values }: crate::Residue) -> Result<usize> {
+        self.unit.spend(values)?;
+        self.unit.functions.push(Function { symbol: self.symbol, body, symbols, origin: self.origin });
+        Ok(values)
+    }
+
     #[inline]
     pub fn begin_instruction(&mut self, position: usize) -> Result<()> {
         self.builder.set_origin(Origin(position as u32));

@@ -34,9 +34,11 @@ pub enum Step {
     Terminator,
 }
 
-pub fn parse<'s>(cursor: Cursor<'s>, names: &mut Names<'s>, unit: &mut Unit, function: &Pending<'s>) -> Result<()> {
+/// Returns what the body has spent of the module's limit on values.
+pub fn parse<'s>(cursor: Cursor<'s>, names: &mut Names<'s>, unit: &mut Unit, function: &Pending<'s>) -> Result<usize> {
     let capacity = function.body.len() / BYTES_PER_INSTRUCTION;
     let (lowering, parameters) = Lowering::new(unit, &function.header, capacity)?;
+    let budget = lowering.unit.value_budget;
     let mut parser = BodyParser {
         cursor,
         names,
@@ -62,7 +64,8 @@ pub fn parse<'s>(cursor: Cursor<'s>, names: &mut Names<'s>, unit: &mut Unit, fun
         }
     }
     let name_at = |position| cursor.at(position).sigil_name().map(|name| format!("%{name}")).unwrap_or_default();
-    parser.lowering.finish(&name_at)
+    parser.lowering.finish(&name_at)?;
+    Ok(budget - unit.value_budget)
 }
 
 impl<'s> BodyParser<'_, 's> {

@@ -15,9 +15,10 @@ use amdc_ir::{Definition, Linkage, Module, Origin, Visibility};
 use self::cursor::{Cursor, Name, lossy};
 use self::syntax::{Names, Syntax};
 use crate::attributes::FunctionAttributes;
+use crate::lower::Lowering;
 use crate::types::{Kind, TypeId};
 use crate::unit::{FunctionHeader, Parameter, Unit, VariableHeader};
-use crate::{Locate, Result, invalid, os_of_triple, unsupported};
+use crate::{Locate, Memo, Residue, Result, invalid, os_of_triple, unsupported};
 
 /// A function whose body has yet to be read.
 struct Pending<'s> {
@@ -38,7 +39,7 @@ struct Prefix {
     is_externally_initialized: bool,
 }
 
-pub fn parse(source: &[u8]) -> Result<Module> {
+pub fn parse(source: &[u8], mut memo: Option<&mut dyn Memo>) -> Result<Module> {
     if source.starts_with(b"\xff\xfe") || source.starts_with(b"\xfe\xff") {
         return invalid("the file is in UTF-16; save it as UTF-8");
     }
@@ -49,12 +50,27 @@ pub fn parse(source: &[u8]) -> Result<Module> {
         let start = syntax.cursor.position;
         syntax.entity(&mut pending).or_at(start)?;
     }
+    if let Some(memo) = &mut memo {
+        let ends = pending.iter().map(|function| function.body.start).chain([source.len()]);
+        let starts = [0].into_iter().chain(pending.iter().map(|function| function.body.end));
+        memo.begin(&starts.zip(ends).map(|(start, end)| &source[start..end]).collect::<Vec<_>>());
+    }
     for mut function in pending {
         for group in function.groups.iter().filter_map(|group| names.attribute_groups.get(group)) {
             function.header.attributes.merge(group);
         }
         let position = unit.globals[function.header.symbol.0 as usize].position;
-        body::parse(cursor.at(function.body.start), &mut names, &mut unit, &function).or_at(position)?;
+        let known = memo.as_mut().and_then(|memo| memo.recall(&source[function.body.clone()]));
+        let values = match known {
+            Some((body, residue)) => {
+                Lowering::new(&mut unit, &function.header, 0).and_then(|(lowering, _)| lowering.adopt(body, residue))
+            }
+            None => body::parse(cursor.at(function.body.start), &mut names, &mut unit, &function),
+        };
+        let values = values.or_at(position)?;
+        if let Some((memo, read)) = memo.as_mut().zip(unit.functions.last()) {
+            memo.note(Residue { symbols: read.symbols.clone(), values });
+        }
     }
     if let Some((name, position)) = names.first_undefined_type() {
         return invalid(format!("the type %{name} is not defined")).or_at(position);

@@ -1,135 +1,20 @@
-//! The stages that every target shares: `parse` and `simplify`.
+//! Runs `simplify`, callees first, with each function offered what it may inline or fold.
 
-use std::sync::Arc;
-
-use amdc_ir::{Body, Definition, Diagnostic, Initializer, Interface, Linkage, Module, Origin, Os, Severity, SymbolId};
+use amdc_ir::{Body, Definition, Initializer, Linkage, Origin, SymbolId};
 use amdc_middle::resolve::Outline;
 use amdc_middle::simplify::{self, Known, Step, Summary};
-use amdc_spirv::Reflection;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
+use super::parse::{Function, Parsed};
 use super::{Bytes, write_function};
 use crate::database::Runner;
-use crate::history::Bodies;
 use crate::item::Item;
-use crate::{Language, Options, Outcome, Stage};
+use crate::{Outcome, Stage};
 
 /// A zeroed constant up to this size is spelled out, so that loads from it fold.
 const ZEROED_CONSTANT_LIMIT: u64 = 4096;
-
-pub struct Parsed {
-    pub interface: Arc<Interface>,
-    pub interface_item: Item<Interface>,
-    pub entry: Option<SymbolId>,
-    pub asks_for_wave32: bool,
-    pub reflection: Option<Reflection>,
-    functions: Vec<Function>,
-}
-
-struct Function {
-    symbol: SymbolId,
-    body: Item<Body>,
-    symbols: Vec<SymbolId>,
-    origin: Origin,
-}
-
-pub fn parse(runner: &Runner, options: &Options, source: Item<Bytes>) -> Outcome<Parsed> {
-    let is_spirv = options.language == Language::Spirv || amdc_spirv::is_spirv(&source.get()?.0);
-    let (reflection, module) =
-        if is_spirv { read_spirv(runner, options, source)? } else { (None, read_ir(runner, options, source)?) };
-    let module = module.into_value()?;
-    let Module { interface, functions } = if options.verifies_each { verified(module)? } else { module };
-    let find_entry = |name: &String| {
-        let found = functions.iter().find(|function| interface.symbols[function.symbol.0 as usize].name == *name);
-        found
-            .map(|function| function.symbol)
-            .ok_or_else(|| Diagnostic::invalid(format!("the file defines no function @{name}")))
-    };
-    let entry = options.entry.as_ref().filter(|_| !is_spirv).map(find_entry).transpose()?;
-    let asks_for_wave32 = functions.iter().any(|function| function.body.tables.attributes.wave_size == Some(32));
-    let hold = |amdc_ir::Function { symbol, body, symbols, origin }| Function {
-        symbol,
-        body: runner.hold(body),
-        symbols,
-        origin,
-    };
-    let functions = functions.into_iter().map(hold).collect();
-    let interface_item = runner.hold(interface);
-    Ok(Parsed { interface: interface_item.get()?, interface_item, entry, asks_for_wave32, reflection, functions })
-}
-
-fn read_ir(runner: &Runner, options: &Options, source: Item<Bytes>) -> Outcome<Item<Module>> {
-    let module = runner.run(Stage::Parse, 1, (source, options.language), |(source, language)| match language {
-        Language::Mir => verified(amdc_mir::parse(&source.get()?.0)?),
-        _ => amdc_llvm::parse(&source.get()?.0),
-    })?;
-    match options.specializations.first() {
-        Some((id, _)) => Err(Diagnostic::invalid(format!("the file has no specialization constant {id}"))),
-        None => Ok(module),
-    }
-}
-
-/// Array sizes and the work-group's may hang on specialization constants, so those are settled as the module is read.
-fn read_spirv(runner: &Runner, options: &Options, source: Item<Bytes>) -> Outcome<(Option<Reflection>, Item<Module>)> {
-    if matches!(options.os, Some(Os::Mesa | Os::None)) {
-        return Err(Diagnostic::unsupported(
-            "SPIR-V is compiled for the triples amdgcn-amd-amdpal and amdgcn-amd-amdhsa",
-        ));
-    }
-    let request = amdc_spirv::Request {
-        entry: options.entry.clone(),
-        specializations: options.specializations.clone(),
-        state: options.pipeline.clone(),
-        as_kernel: options.os == Some(Os::Hsa),
-    };
-    let parse = |(source, request): (Item<Bytes>, amdc_spirv::Request)| {
-        let (reflection, module) = amdc_spirv::parse(&source.get()?.0, &request)?;
-        Ok((reflection, verified(module)?))
-    };
-    runner
-        .run_with_facts(Stage::Parse, 1, (source, request), parse)
-        .map(|(reflection, module)| (Some(reflection), module))
-}
-
-/// Refuses what a reader that does not check types and dominance itself has let through.
-fn verified(module: Module) -> Outcome<Module> {
-    for amdc_ir::Function { body, .. } in &module.functions {
-        body.verify().map_err(|flaw| flaw.diagnostic(body, Severity::Invalid))?;
-    }
-    Ok(module)
-}
-
-impl Parsed {
-    pub fn functions(&self) -> Outcome<Vec<amdc_ir::Function>> {
-        let copy = |Function { symbol, body, symbols, origin }: &Function| {
-            Ok(amdc_ir::Function {
-                symbol: *symbol,
-                body: (*body.get()?).clone(),
-                symbols: symbols.clone(),
-                origin: *origin,
-            })
-        };
-        self.functions.iter().map(copy).collect()
-    }
-
-    pub fn name(&self, symbol: SymbolId) -> &str {
-        &self.interface.symbols[symbol.0 as usize].name
-    }
-
-    pub fn body_digests(&self) -> Bodies {
-        self.functions.iter().map(|function| (self.name(function.symbol).to_owned(), function.body.digest())).collect()
-    }
-
-    pub fn print(&self) -> Outcome<String> {
-        let mut text = String::new();
-        for function in &self.functions {
-            write_function(&mut text, self.name(function.symbol), function.body.get()?);
-        }
-        Ok(text)
-    }
-}
 
 pub struct Simplified {
     pub outlines: Item<Vec<Outline>>,
@@ -205,7 +90,7 @@ fn fixed_bytes(symbol: &amdc_ir::Symbol) -> Option<Vec<u8>> {
 
 /// The function's symbols, then those of the callees that it inlines, with what `simplify` may know of each.
 fn merged_symbols(
-    function: &Function,
+    function: &Function<Item<Body>>,
     step: &Step,
     offers: &[Offer],
     done: &[Option<(Outline, Item<Body>)>],

@@ -1,0 +1,24 @@
+//! Lets a caller spare the reader the bodies that it has read before.
+
+use amdc_ir::{Body, SymbolId};
+use serde::{Deserialize, Serialize};
+
+/// What reading a body leaves behind, besides the body.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Residue {
+    /// In the order of first mention in the file.
+    pub(crate) symbols: Vec<SymbolId>,
+    /// Its share of the module's limit on values.
+    pub(crate) values: usize,
+}
+
+/// A body's result depends only on its own text, its number, and the text outside all bodies. What a memo is told
+/// holds only if the whole file is then read without an error.
+pub trait Memo {
+    /// Comes first, with the pieces of text between the bodies.
+    fn begin(&mut self, surroundings: &[&[u8]]);
+    /// Comes once for each body, in order.
+    fn recall(&mut self, text: &[u8]) -> Option<(Body, Residue)>;
+    /// Comes after each `recall`.
+    fn note(&mut self, residue: Residue);
+}
