@@ -230,3 +230,19 @@ fn what_leaves_an_inner_loop_may_still_change_in_the_outer() {
     let expected = |lane| [1, 4, 13, 40, 121].into_iter().find(|&sum| sum >= lane).unwrap();
     Compiled::new(&kernel("k", "\"amdc-unoptimized\"", body)).expect_lanes("k", expected);
 }
+
+#[test]
+fn inline_assembly_may_clobber_the_first_registers_that_calls_preserve() {
+    let callees = "define internal i32 @double(i32 %x) noinline {
+          %y = shl i32 %x, 1
+          ret i32 %y
+        }
+        define internal i32 @outer(i32 %x) noinline {
+          %doubled = call i32 @double(i32 %x)
+          call void asm sideeffect \"v_mov_b32 v40, 0\\0As_mov_b32 s60, 0\", \"~{v40},~{s60}\"()
+          %y = call i32 @double(i32 %doubled)
+          ret i32 %y
+        }";
+    let source = format!("{callees}\n{}", kernel("k", "", "%y = call i32 @outer(i32 %x)"));
+    Compiled::new(&source).expect_lanes("k", |lane| 4 * lane);
+}

@@ -50,8 +50,9 @@ pub fn flatten(
 pub fn signature(unit: &mut Unit, header: &FunctionHeader) -> Result<(Signature, Vec<KernelArgument>)> {
     let mut signature = Signature { convention: header.convention, ..Signature::default() };
     let mut arguments = Vec::new();
-    if header.convention == Convention::Kernel && header.result != TypeId::VOID {
-        return invalid("a kernel must return void");
+    let never_returns = matches!(header.convention, Convention::Kernel | Convention::Chain | Convention::ChainPreserve);
+    if never_returns && header.result != TypeId::VOID {
+        return invalid("a kernel or a chain function must return void");
     }
     flatten(&mut unit.types, header.result, header.result_attributes, None, &mut signature.results)?;
     for (index, parameter) in header.parameters.iter().enumerate() {

@@ -167,8 +167,8 @@ impl Types {
         if self.class(element) == Class::Other || self.ir(element).is_vector() || lanes == 0 {
             return invalid(format!("there is no vector of {lanes} x {}", self.name(element)));
         }
-        if lanes > Type::MAX_LANES.into() {
-            return too_large(format!("vectors are limited to {} elements", Type::MAX_LANES));
+        if lanes.saturating_mul(self.ir(element).dwords().max(1).into()) > Type::MAX_LANES.into() {
+            return too_large(format!("vectors are limited to {} elements, and as many dwords", Type::MAX_LANES));
         }
         Ok(self.intern(Kind::Vector(element, lanes as u32)))
     }

@@ -142,5 +142,6 @@ pub fn parse_type(text: &str) -> Option<Type> {
     };
     let Some(vector) = text.strip_prefix('<') else { return scalar(text) };
     let (lanes, element) = vector.strip_suffix('>')?.split_once(" x ")?;
-    Some(scalar(element)?.vector(lanes.parse().ok().filter(|lanes| (1..=Type::MAX_LANES).contains(lanes))?))
+    let element = scalar(element)?;
+    Some(element.vector(lanes.parse().ok().filter(|lanes| (1..=Type::MAX_LANES / element.dwords()).contains(lanes))?))
 }

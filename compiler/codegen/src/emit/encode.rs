@@ -85,7 +85,15 @@ pub fn encode(
 }
 
 fn append(isa: Isa, inst: &Inst, bytes: &mut Vec<u8>) -> Result<(), Diagnostic> {
-    amdc_isa::encode(isa, inst, bytes).map_err(|error| Diagnostic::internal(format!("cannot encode {inst:?}: {error}")))
+    amdc_isa::encode(isa, inst, bytes).map_err(|error| match error {
+        // Modifiers come from the source's own operands and address spaces.
+        amdc_isa::Error::UnsupportedModifier => Diagnostic::unsupported(format!(
+            "this target has no `{}` with the modifiers `{}`",
+            inst.op.name(),
+            inst.mods.flags.iter_names().map(|(name, _)| name.to_lowercase()).collect::<Vec<_>>().join(" ")
+        )),
+        _ => Diagnostic::internal(format!("cannot encode {inst:?}: {error}")),
+    })
 }
 
 fn count_registers(isa: Isa, inst: &Inst, resources: &mut Resources) {

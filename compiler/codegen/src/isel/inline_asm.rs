@@ -70,6 +70,19 @@ impl Selector<'_> {
         register.is_vgpr() || (register.0 <= Register::VCC_HI.0 && !is_descriptor && !is_stack)
     }
 
+    /// A named run of registers must exist, and be the allocator's in whole or not at all.
+    fn class_for(&self, constraint: &str, dwords: usize) -> Option<Class> {
+        let is_whole = |first: Register| {
+            let is_alike = |other: Register| {
+                (other.is_vgpr(), other.is_agpr(), other.is_sgpr(), self.is_allocatable(other))
+                    == (first.is_vgpr(), first.is_agpr(), first.is_sgpr(), self.is_allocatable(first))
+            };
+            (1..dwords as u16).all(|index| is_alike(first.offset(index)))
+        };
+        class_of(constraint)
+            .filter(|class| dwords <= 32 && !matches!(class, Class::Exactly(first, _) if !is_whole(*first)))
+    }
+
     fn pinned_temps(&mut self, first: Register, count: usize) -> Dwords {
         let temps = self.b.temps(if first.is_vgpr() { Kind::Vgpr } else { Kind::Sgpr }, count);
         (0..).zip(temps).map(|(index, temp)| temp.pinned(first.offset(index))).collect()
@@ -97,7 +110,7 @@ impl Selector<'_> {
         };
         for (&constraint, ty) in outputs.iter().zip(&asm.results) {
             let count = ty.dwords() as usize;
-            defs.push(match class_of(constraint).filter(|_| count <= 32) {
+            defs.push(match self.class_for(constraint, count) {
                 Some(Class::Any(kind)) => self.b.temps(kind, count),
                 Some(Class::Accumulator) => fixed(Register::agpr(take_accumulators(count)), count),
                 Some(Class::Exactly(first, _)) if self.is_allocatable(first) => self.pinned_temps(first, count),
@@ -108,7 +121,7 @@ impl Selector<'_> {
         let (mut srcs, mut tied) = (Vec::<Dwords>::new(), None);
         for (&constraint, &arg) in inputs.iter().zip(args) {
             let dwords = Dwords::from_slice(self.dwords_of(arg));
-            let class = match class_of(constraint).filter(|_| dwords.len() <= 32).ok_or_else(|| unknown(constraint))? {
+            let class = match self.class_for(constraint, dwords.len()).ok_or_else(|| unknown(constraint))? {
                 Class::SameAs(output) => {
                     match defs.get(output).filter(|def| def.len() == dwords.len()).map(|def| def[0]) {
                         Some(def) if def.register.is_some() => Class::Exactly(def.register, 0),

@@ -1,7 +1,7 @@
 //! Operations on the wave as a whole: moving data between lanes, barriers and traps.
 
 use amdc_ir::{Op, Value};
-use amdc_isa::{Generation, Hwreg, Mod, Opcode, Operand as Register, op};
+use amdc_isa::{Encoding, Generation, Hwreg, Mod, Opcode, Operand as Register, op};
 use amdc_machine::pseudo::{self, WaitFor};
 use amdc_machine::{Attributes, Kind, Operand};
 
@@ -83,11 +83,11 @@ impl Selector<'_> {
                 let detail = [control as u8, (control >> 8) as u8, rows as u8 & 15, banks as u8 & 15];
                 let writes_every_lane = bound != 0 && rows & banks & 15 == 15;
                 let old = if writes_every_lane { Operand::undefined(Kind::Vgpr) } else { dword(0) };
-                let result = self.dpp_move(dword(first), old, Attributes::DPP16, detail);
+                let result = self.dpp_move(dword(first), old, Attributes::DPP16, detail)?;
                 self.b.last().mods.set(if bound != 0 { Mod::BOUND_CTRL } else { Mod::empty() });
                 result
             }
-            MovDpp8 => self.dpp_move(dword(0), dword(0), Attributes::DPP8, (constant(1) & 0xff_ffff).to_le_bytes()),
+            MovDpp8 => self.dpp_move(dword(0), dword(0), Attributes::DPP8, (constant(1) & 0xff_ffff).to_le_bytes())?,
             Permlane16 | PermlaneX16 => {
                 let op_sel = (constant(4) | constant(5) << 1) as u8;
                 let op = if inst.op == Permlane16 { op::V_PERMLANE16_B32 } else { op::V_PERMLANEX16_B32 };
@@ -205,11 +205,18 @@ impl Selector<'_> {
         result.into()
     }
 
-    fn dpp_move(&mut self, source: Operand, old: Operand, form: Attributes, detail: [u8; 4]) -> Src {
+    fn dpp_move(&mut self, source: Operand, old: Operand, form: Attributes, detail: [u8; 4]) -> Selected<Src> {
+        let (isa, register) = (self.traits.isa, Register::vgpr(0));
+        let (encoding, bytes) = if form == Attributes::DPP8 { (Encoding::Dpp8, 3) } else { (Encoding::Dpp16, 2) };
+        let mut sample = amdc_isa::Inst::new(isa, op::V_MOV_B32, &[register], &[register]).with_encoding(encoding);
+        sample.mods.dpp = u32::from_le_bytes(detail) & ((1 << (8 * bytes)) - 1);
+        if amdc_isa::check(isa, &sample).is_err() {
+            return unsupported(format_args!("the DPP control {:#x} on this target", sample.mods.dpp));
+        }
         let (source, old, result) = (self.b.vgpr(source), self.b.vgpr(old), self.b.function.new_temp(Kind::Vgpr));
         self.b.push(op::V_MOV_B32, &[&[result]], &[&[source], &[old]]).mark(form | Attributes::TIED).mods.detail =
             detail;
-        result.into()
+        Ok(result.into())
     }
 
     fn lds_shuffle(&mut self, op: Opcode, srcs: &[Operand], offset: u32) -> Src {

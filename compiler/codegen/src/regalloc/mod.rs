@@ -16,7 +16,7 @@ mod set;
 
 use amdc_ir::{Convention, Diagnostic};
 use amdc_isa::Operand as Register;
-use amdc_machine::{Allocation, Function, Kind, abi, pseudo};
+use amdc_machine::{Allocation, Function, Kind, Operand, abi, pseudo};
 use amdc_target::RegallocTraits;
 
 use self::assign::{Assigner, File, Insertion};
@@ -25,8 +25,8 @@ use self::set::RegisterSet;
 
 /// No convention passes anything in these, or asks a callee to keep them.
 const SPARE_SGPRS: usize = 60;
-/// Whole-wave VGPRs must survive calls, and these are the first that do.
-const FIRST_PRESERVED_VGPR: usize = 40;
+/// The VGPRs that survive calls come in runs of this many.
+const PRESERVED_RUN: usize = 8;
 
 struct Outcome {
     insertions: Vec<Insertion>,
@@ -138,6 +138,7 @@ fn allocate_sgprs(
         .filter(|_| !is_alone);
     let descriptor = frame.descriptor.into_iter().flat_map(|first| usize::from(first)..usize::from(first) + 4);
     let live_mask = (0..2).map(|half| usize::from(abi::LIVE_LANES.index()) + half).filter(|_| frame.has_live_mask);
+    refuse_assembly_in(function, (spare..spare + 4).collect(), live_mask.clone().collect())?;
     let descriptor = descriptor.chain(live_mask);
     let reserved: RegisterSet = (spare..spare + 4).chain(stack).chain(descriptor.clone()).collect();
     let allowed = (0..if is_alone { spare } else { limit }).collect::<RegisterSet>() & !reserved;
@@ -155,12 +156,31 @@ fn allocate_sgprs(
     Ok(outcome.insertions)
 }
 
+/// `spare` SGPRs hold nothing from one instruction to the next, so inline assembly may clobber those.
+fn refuse_assembly_in(function: &Function, spare: RegisterSet, kept: RegisterSet) -> Result<(), Diagnostic> {
+    let mut clobbers: &[Operand] = &[];
+    for inst in function.insts.iter().filter(|_| !function.inline_asm.is_empty()) {
+        clobbers = if inst.op == pseudo::MARKER { function.defs(inst) } else { clobbers };
+        let operands = function.defs(inst).iter().chain(function.srcs(inst)).filter(|_| inst.op == pseudo::INLINE_ASM);
+        for operand in operands.filter(|operand| operand.kind == Kind::Sgpr && operand.is_pinned()) {
+            let is_clobber = clobbers.iter().any(|clobber| clobber.temp() == operand.temp());
+            if (if is_clobber { kept } else { kept | spare }).contains(operand.register.0.into()) {
+                let name = operand.register.name();
+                return Err(Diagnostic::unsupported(format!(
+                    "inline assembly cannot have {name}, which is reserved here"
+                )));
+            }
+        }
+    }
+    Ok(())
+}
+
 fn allocate_whole_wave(function: &mut Function, loops: &Loops, traits: &RegallocTraits) -> Result<Outcome, Diagnostic> {
     if !function.operands.iter().any(|operand| operand.kind == Kind::WholeWave) {
         return Ok(Outcome { insertions: Vec::new(), used: RegisterSet::EMPTY, slots: 0 });
     }
     let (limit, liveness) =
-        (if function.frame.has_calls { 8 } else { 128 }, Liveness::new(function, loops, Kind::WholeWave));
+        (if function.frame.has_calls { PRESERVED_RUN } else { 128 }, Liveness::new(function, loops, Kind::WholeWave));
     let file = file(function, Kind::WholeWave, (0..limit).collect(), traits);
     attempt(function, file, &liveness, loops, false).ok_or_else(|| too_few("whole-wave VGPRs", limit))
 }
@@ -193,9 +213,14 @@ fn allocate_vgprs(
     let (budgets, has_calls) = (vgpr_budgets(function, traits), function.frame.has_calls);
     let mut file = file(function, Kind::Vgpr, RegisterSet::EMPTY, traits);
     let pinned = function.operands.iter().filter(|operand| operand.kind == Kind::Vgpr && operand.is_pinned());
-    let pinned_end = pinned.map(|operand| usize::from(operand.register.index()) + 1).max().unwrap_or(0);
+    let pinned: RegisterSet = pinned.map(|operand| usize::from(operand.register.index())).collect();
+    let pinned_end = pinned.end();
     // Without calls the special registers go on top, wherever that turns out to be.
-    let special: RegisterSet = file.preserved[0].iter().take(if has_calls { whole_wave + lanes } else { 0 }).collect();
+    // With calls they must survive those, and keep clear of what inline assembly names.
+    let count = if has_calls { whole_wave + lanes } else { 0 };
+    let from_run = |run: usize| file.preserved[0].iter().skip(run * PRESERVED_RUN).take(count).collect::<RegisterSet>();
+    let mut choices = (0..).map(from_run).take_while(|special| special.len() == count);
+    let special = choices.find(|&special| (special & pinned).len() == 0).ok_or_else(|| too_few("VGPRs", 256))?;
     let on_top = if has_calls { 0 } else { whole_wave + lanes + usize::from(whole_wave > 1) };
     let across_calls = file.preserved[0]
         .iter()
@@ -232,7 +257,7 @@ fn allocate_vgprs(
         (special[..whole_wave].to_vec(), special[whole_wave..].to_vec());
     allocation.saved_vgprs = (outcome.used & file.costly).iter().map(|index| index as u16).collect();
     allocation.stack_slots = outcome.slots;
-    Ok((if has_calls { FIRST_PRESERVED_VGPR } else { top }, outcome.insertions))
+    Ok((special.first().map_or(top, |&first| first.into()), outcome.insertions))
 }
 
 fn insert_copies(function: &mut Function, mut insertions: Vec<Insertion>) {

@@ -62,6 +62,8 @@ fn check_constraints(function: &Function, allocation: &Allocation, inst: &Inst, 
     let index_in = |list: &[u16], operand: &Operand| list.contains(&operand.register.index());
     for def in defs.iter().filter(|def| def.is_allocated() && inst.op != pseudo::ENTRY) {
         let is_reserved = match def.kind {
+            // A clobber's value means nothing, so it may be lost.
+            Kind::Sgpr if inst.op == pseudo::MARKER => false,
             Kind::Sgpr => (allocation.spare_sgprs..allocation.spare_sgprs + 4).contains(&def.register.0),
             _ if !def.register.is_vgpr() => false,
             kind => {
@@ -71,8 +73,9 @@ fn check_constraints(function: &Function, allocation: &Allocation, inst: &Inst, 
             }
         };
         let saved = if def.kind == Kind::Sgpr { &allocation.saved_sgprs } else { &allocation.saved_vgprs };
-        let is_callers =
-            !function.owns_wave() && abi::is_preserved(def.register, function.convention == amdc_ir::Convention::Gfx);
+        let is_callers = !function.owns_wave()
+            && !function.frame.ends_wave
+            && abi::is_preserved(def.register, function.convention == amdc_ir::Convention::Gfx);
         let shares = |others: &[Operand]| {
             others.iter().filter(|other| other.temp().is_some() && other.register == def.register).count()
         };

@@ -1,0 +1,37 @@
+//! Input that once got past the checks, to an internal error or to wrong code.
+
+mod common;
+
+use common::*;
+
+#[track_caller]
+fn is_refused(target: &str, source: &str, words: &str) {
+    let sandbox = Sandbox::new();
+    sandbox.write("bad.ll", source);
+    let output = sandbox.attempt(&format!("compile bad.ll --no-cache --target {target}"));
+    assert!(output.status.code() == Some(1) && text(&output.stderr).contains(words), "{}", text(&output.stderr));
+}
+
+#[test]
+fn what_the_target_lacks_is_named() {
+    let rotate = "%y = call i32 @llvm.amdgcn.mov.dpp.i32(i32 %x, i32 296, i32 15, i32 15, i1 true)";
+    is_refused("gfx700", &kernel("k", "", rotate), "the DPP control 0x128");
+    let from_gds = "%y = load i32, ptr addrspace(2) null";
+    is_refused("gfx90a", &kernel("k", "", from_gds), "with the modifiers `gds`");
+}
+
+#[test]
+fn inline_assembly_cannot_take_reserved_registers() {
+    let function = |ty: &str, register: &str| {
+        format!("define {ty} @f() {{\n%y = call {ty} asm sideeffect \"\", \"={{{register}}}\"()\nret {ty} %y\n}}")
+    };
+    is_refused("gfx1030", &function("i32", "s61"), "cannot have s61");
+    is_refused("gfx1030", &function("i128", "s30"), "`={s30}`");
+    is_refused("gfx1030", &function("i64", "v255"), "`={v255}`");
+}
+
+#[test]
+fn impossible_signatures_are_refused() {
+    is_refused("gfx1100", "define amdgpu_cs_chain i32 @f() {\nret i32 0\n}", "must return void");
+    is_refused("gfx1100", "define void @f(<4095 x i64> %wide) {\nret void\n}", "as many dwords");
+}
