@@ -1,11 +1,11 @@
 //! Merges an instruction into its only user.
 
-use amdc_isa::{Generation, Isa, Opcode, Operand as Register, Type, op};
-use amdc_machine::{Function, Inst, Kind, Mods, Operand, pseudo};
+use amdc_isa::{Encoding, Generation, Isa, Opcode, Operand as Register, Type, op};
+use amdc_machine::{Attributes, Function, Inst, Kind, Mods, Operand, pseudo};
 use smallvec::SmallVec;
 
-use super::dead;
-use crate::operands::{Src, is_legal};
+use super::{dead, parts};
+use crate::operands::{Src, is_inline, is_legal};
 
 /// `outer(inner(a, b), c)` is `joined`, with its sources in this order of `a`, `b` and `c`. `outer` commutes.
 struct Rule {
@@ -63,6 +63,15 @@ pub fn combine(function: &mut Function, isa: Isa) {
         for at in insts {
             combiner.at = at;
             combiner.visit();
+        }
+    }
+    // Afterwards, since an instruction with SDWA merges with nothing more.
+    for block in (0..combiner.function.blocks.len()).filter(|_| isa.supports(op::V_OR_B32, Encoding::Sdwa)) {
+        let insts = combiner.function.blocks[block].insts();
+        combiner.block_start = insts.start;
+        for at in insts {
+            combiner.at = at;
+            combiner.read_parts();
         }
     }
     let is_kept = combiner.is_kept;
@@ -227,6 +236,38 @@ impl Combiner<'_> {
             self.function.insts[index].mods.set(amdc_isa::Mod::CLAMP);
             self.is_kept[self.at] = false;
         })
+    }
+
+    fn read_parts(&mut self) -> Option<()> {
+        let inst = self.function.insts[self.at];
+        if !parts::READERS.contains(&inst.op) || !self.is_kept[self.at] || !is_plain(&inst) {
+            return None;
+        }
+        let part_of = |src: &Operand| {
+            let index = self.definitions[src.temp().filter(|&temp| self.uses[temp] == 1)?] as usize;
+            let producer =
+                Some(&self.function.insts[index]).filter(|inst| index >= self.block_start && is_plain(inst))?;
+            parts::picked_by(producer.op, self.function.srcs(producer))
+                .filter(|part| inst.op != op::V_CVT_F32_F16 || (part.selection >= 4 && !part.is_signed))
+        };
+        let (mut srcs, mut detail) = (SmallVec::<[Operand; 2]>::new(), [parts::WHOLE, parts::WHOLE, 0, 0]);
+        for (position, src) in self.function.srcs(&inst).iter().enumerate() {
+            let part = part_of(src);
+            srcs.push(part.map_or(src.bare(), |part| part.of));
+            if let Some(part) = part {
+                (detail[position], detail[2]) = (part.selection, detail[2] | u8::from(part.is_signed) << position);
+            }
+        }
+        let fits = |src: &Operand| {
+            let is_literal = src.as_constant().is_some_and(|bits| !is_inline(self.isa, bits.into(), Type::B32));
+            src.is_vector() || (self.isa.generation() >= Generation::Gfx9 && !is_literal)
+        };
+        if detail[..2] == [parts::WHOLE; 2] || !srcs.iter().all(fits) || !self.isa.supports(inst.op, Encoding::Sdwa) {
+            return None;
+        }
+        self.replace(inst.op, &srcs)?;
+        self.function.insts[self.at].mark(Attributes::SDWA).mods.detail = detail;
+        Some(())
     }
 
     /// Gives the current instruction a new opcode and sources, if they are legal.

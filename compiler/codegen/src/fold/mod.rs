@@ -5,6 +5,7 @@
 
 mod combine;
 mod dead;
+mod parts;
 
 use amdc_ir::Diagnostic;
 use amdc_machine::Function;

@@ -79,11 +79,15 @@ impl Selector<'_> {
         let (ty, failures) = (call.data, self.immediate(args[args.len() - 2])?);
         let data: Dwords =
             args[..call.data_operands()].iter().flat_map(|&arg| self.dwords_of(arg).iter().copied()).collect();
-        let mut dmask = if is_atomic { (1 << data.len()) - 1 } else { self.immediate(args[first_address - 1])? & 15 };
+        let mut dmask =
+            if is_atomic { (1 << data.len().min(5)) - 1 } else { self.immediate(args[first_address - 1])? & 15 };
         if dmask == 0 && facts.is(Flags::LOAD) && failures == 0 {
             return Ok(self.gather_channels(ty, &[]));
         }
         dmask = dmask.max(1);
+        if (facts.is(Flags::FOUR_CHANNELS) && !dmask.is_power_of_two()) || (is_atomic && !matches!(dmask, 1 | 3 | 15)) {
+            return Err(wrong_arguments("image.*"));
+        }
         let is_d16 = ty.element_bits() == 16 && !is_atomic;
         let channels = self.channel_dwords(ty, if facts.is(Flags::FOUR_CHANNELS) { 4 } else { dmask.count_ones() });
         let mut data = if is_d16 && !data.is_empty() { self.spread_channels(ty, &data) } else { data };
