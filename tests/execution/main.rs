@@ -8,6 +8,7 @@ mod integers;
 mod lanes;
 mod memory;
 mod regressions;
+mod rewrites;
 
 use amdc_emulator::{Argument, Launch, Options};
 

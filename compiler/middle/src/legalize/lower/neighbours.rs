@@ -93,7 +93,15 @@ pub fn merge(c: &mut Combiner<'_>, accesses: &[Value]) {
         match open.iter().position(is_own) {
             _ if bytes < 4 => {}
             Some(own) => open[own].pieces.push(piece),
-            None => open.push(Group { op: inst.op, base, flags, pieces: smallvec![piece], passed: SmallVec::new() }),
+            None => {
+                // A store whose group is open may yet move down past this load.
+                let is_exposed = inst.op == Op::Load && !flags.contains(Flags::INVARIANT);
+                let mut passed: SmallVec<[(Value, Piece); 4]> = SmallVec::new();
+                for group in open.iter().filter(|group| is_exposed && group.op == Op::Store) {
+                    passed.extend(group.pieces.iter().map(|stored| (group.base, stored.clone())));
+                }
+                open.push(Group { op: inst.op, base, flags, pieces: smallvec![piece], passed });
+            }
         }
         let oldest = (open.len() > MAX_OPEN_GROUPS).then(|| open.remove(0));
         closed.into_iter().chain(oldest).for_each(|group| group.merge(c));

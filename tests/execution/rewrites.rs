@@ -1,0 +1,19 @@
+//! Rewrites that hold only under a condition, each tried where it does not.
+
+use crate::Compiled;
+use crate::common::kernel;
+
+#[test]
+fn a_load_does_not_rise_past_a_store_that_sinks() {
+    let body = "%first = getelementptr [4 x i32], ptr addrspace(3) @rows, i32 %lane
+        %second = getelementptr i32, ptr addrspace(3) %first, i32 1
+        %third = getelementptr i32, ptr addrspace(3) %first, i32 2
+        store volatile <4 x i32> splat (i32 100), ptr addrspace(3) %first
+        store i32 %x, ptr addrspace(3) %second
+        %old = load i32, ptr addrspace(3) %first
+        store i32 7, ptr addrspace(3) %third
+        %new = load i32, ptr addrspace(3) %second
+        %y = add i32 %old, %new";
+    let source = kernel("k", "", body) + "@rows = addrspace(3) global [256 x i32] poison, align 16";
+    Compiled::new(&source).expect_lanes("k", |lane| 100 + lane);
+}
