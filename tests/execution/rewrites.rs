@@ -3,6 +3,8 @@
 use crate::Compiled;
 use crate::common::kernel;
 
+const UNOPTIMIZED: &str = "\"amdc-unoptimized\"";
+
 #[test]
 fn a_load_does_not_rise_past_a_store_that_sinks() {
     let body = "%first = getelementptr [4 x i32], ptr addrspace(3) @rows, i32 %lane
@@ -16,4 +18,15 @@ fn a_load_does_not_rise_past_a_store_that_sinks() {
         %y = add i32 %old, %new";
     let source = kernel("k", "", body) + "@rows = addrspace(3) global [256 x i32] poison, align 16";
     Compiled::new(&source).expect_lanes("k", |lane| 100 + lane);
+}
+
+#[test]
+fn only_arithmetic_passes_a_nan_on() {
+    let body = "%number = uitofp i32 %x to float
+        %half = call afn float @llvm.ldexp.f32.i32(float %number, i32 -1)
+        %same = call afn float @llvm.copysign.f32(float %half, float 0x7FF8000000000000)
+        %is_unordered = fcmp afn ult float %same, 0x7FF8000000000000
+        %whole = fptoui float %same to i32
+        %y = select i1 %is_unordered, i32 %whole, i32 99";
+    Compiled::new(&kernel("k", UNOPTIMIZED, body)).expect_lanes("k", |lane| lane / 2);
 }

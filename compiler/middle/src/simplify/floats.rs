@@ -6,6 +6,18 @@ use super::fold::Folder;
 
 const FINITE: Flags = Flags::NO_NANS.union(Flags::NO_INFS).union(Flags::NO_SIGNED_ZEROS);
 
+/// How many of the first operands are floats of the result's type, any of which makes it a NaN by being one.
+fn nan_operands(op: Op) -> usize {
+    use Op::*;
+    match op {
+        Fma | FMulAdd => 3,
+        FAdd | FSub | FMul | FDiv | FRem => 2,
+        FNeg | Ldexp | Canonicalize | Floor | Ceil | FTrunc | RoundEven | Round | Fract => 1,
+        FSqrt | Exp | Exp2 | Log | Log2 | Sin | Cos | Rcp | Rsq | HwSqrt | HwExp2 | HwLog2 => 1,
+        _ => 0,
+    }
+}
+
 impl Folder<'_> {
     /// The value of a single-precision constant.
     fn number(&self, value: Value) -> Option<f32> {
@@ -54,8 +66,9 @@ impl Folder<'_> {
                     a
                 }
             }
-            Op::FMed3 => return None,
-            _ if self.builder.ty(a) == Type::S32 && args.iter().any(|&arg| self.is_nan(arg)) => self.single(f32::NAN),
+            _ if self.builder.ty(a) == Type::S32 && args.iter().take(nan_operands(op)).any(|&arg| self.is_nan(arg)) => {
+                self.single(f32::NAN)
+            }
             Op::FSub if a == b && flags.contains(FINITE) => self.builder.constant(self.builder.ty(a), 0),
             Op::FSub if self.number(a) == Some(0.0) && flags.contains(Flags::NO_SIGNED_ZEROS) => {
                 self.float(Op::FNeg, &mut [b], flags)
