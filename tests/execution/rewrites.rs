@@ -30,3 +30,12 @@ fn only_arithmetic_passes_a_nan_on() {
         %y = select i1 %is_unordered, i32 %whole, i32 99";
     Compiled::new(&kernel("k", UNOPTIMIZED, body)).expect_lanes("k", |lane| lane / 2);
 }
+
+#[test]
+fn a_vector_comparison_is_not_folded_to_one_truth() {
+    let body = "%halves = bitcast i32 %x to <2 x half>
+        %truths = fcmp true <2 x half> %halves, undef
+        %ones = zext <2 x i1> %truths to <2 x i16>
+        %y = bitcast <2 x i16> %ones to i32";
+    Compiled::new(&kernel("k", UNOPTIMIZED, body)).expect_lanes("k", |_| 0x1_0001);
+}

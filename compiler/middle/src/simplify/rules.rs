@@ -53,7 +53,7 @@ impl Folder<'_> {
             (Op::Add | Op::Sub | Op::Mul | Op::UDiv | Op::SDiv | Op::And | Op::Or | Op::Xor, &[a, b])
             | (Op::Shl | Op::LShr | Op::AShr, &[a, b]) => self.identity(op, ty, a, b),
             (Op::ICmp, &[a, b]) => self.compare_widened_boolean(IntPredicate::from_imm(*imm), a, b),
-            (Op::FCmp, &[a, b]) if self.is_raw && (self.is_nan(a) || self.is_nan(b)) => {
+            (Op::FCmp, &[a, b]) if self.is_raw && ty == Type::S1 && (self.is_nan(a) || self.is_nan(b)) => {
                 Some(self.builder.constant(ty, (*imm & FloatPredicate::Uno as u64 != 0).into()))
             }
             (Op::Select, &[condition, a, b])
