@@ -39,3 +39,22 @@ fn a_vector_comparison_is_not_folded_to_one_truth() {
         %y = bitcast <2 x i16> %ones to i32";
     Compiled::new(&kernel("k", UNOPTIMIZED, body)).expect_lanes("k", |_| 0x1_0001);
 }
+
+#[test]
+fn a_load_stays_behind_the_test_of_its_pointer() {
+    let callee = format!(
+        "define i32 @read_or_five(ptr addrspace(4) %pointer) noinline {UNOPTIMIZED} {{
+        entry:
+          %is_given = icmp ne ptr addrspace(4) %pointer, null
+          br i1 %is_given, label %read, label %join
+        read:
+          %loaded = load i32, ptr addrspace(4) %pointer
+          br label %join
+        join:
+          %result = phi i32 [%loaded, %read], [5, %entry]
+          ret i32 %result
+        }}"
+    );
+    let body = "%y = call i32 @read_or_five(ptr addrspace(4) null)";
+    Compiled::new(&(kernel("k", "", body) + &callee)).expect_lanes("k", |_| 5);
+}

@@ -27,11 +27,12 @@ pub fn move_code(body: &Body) -> Option<(Body, bool)> {
 /// What it costs to run an instruction in lanes that did not ask for it; nothing if that is not allowed.
 fn speculation_cost(body: &Body, value: Value) -> Option<usize> {
     let (inst, args) = (body.inst(value), body.args(value));
+    // Only Vulkan promises that a parameter points to something.
     let is_fixed_table = |mut address: Value| {
         if body.inst(address).op == Op::PtrAdd && body.constant(body.args(address)[1]).is_some() {
             address = body.args(address)[0];
         }
-        body.inst(address).op == Op::Param
+        body.tables.attributes.is_vulkan && body.inst(address).op == Op::Param
     };
     match inst.op {
         Op::Load if inst.access().space == AddressSpace::Constant && is_fixed_table(args[0]) => Some(1),
