@@ -58,3 +58,20 @@ fn a_load_stays_behind_the_test_of_its_pointer() {
     let body = "%y = call i32 @read_or_five(ptr addrspace(4) null)";
     Compiled::new(&(kernel("k", "", body) + &callee)).expect_lanes("k", |_| 5);
 }
+
+#[test]
+fn a_callee_keeps_registers_for_the_lanes_that_have_yet_to_return() {
+    let body = "%is_low = icmp ult i32 %x, 2
+        br i1 %is_low, label %leave, label %stay
+      leave:
+        call void @last(ptr addrspace(1) %place)
+        ret void
+      stay:
+        %y = add i32 %x, 100";
+    let callee = r#"define internal void @last(ptr addrspace(1) %place) noinline {
+        call void asm sideeffect "s_mov_b64 s[34:35], 0\0As_mov_b64 s[36:37], 0\0As_mov_b64 s[38:39], 0", "~{s[34:39]}"()
+        store i32 7, ptr addrspace(1) %place
+        ret void
+    }"#;
+    Compiled::new(&(kernel("k", "", body) + callee)).expect_lanes("k", |lane| if lane < 2 { 7 } else { lane + 100 });
+}

@@ -51,7 +51,7 @@ pub struct SymbolUse {
     pub is_called: bool,
     /// Its address is used for anything but a call.
     pub is_taken: bool,
-    /// Some call of it is followed by more than a return.
+    /// The wave may do more than return after some call of it.
     pub is_returned_from: bool,
 }
 
@@ -130,6 +130,8 @@ fn renumber(body: &mut Body, symbol_count: usize) -> Summary {
     if summary.symbols.is_empty() {
         return summary;
     }
+    // Lanes that are bound for another exit go on after a call that ends this one.
+    let has_one_exit = body.blocks().filter(|&block| body.successors(block).is_empty()).count() == 1;
     for user in body.values() {
         for (position, &arg) in body.args(user).iter().enumerate() {
             if body.inst(arg).op == Op::GlobalAddr {
@@ -137,7 +139,8 @@ fn renumber(body: &mut Body, symbol_count: usize) -> Summary {
                 let is_callee = position == 0 && body.inst(user).op == Op::Call;
                 symbol.is_called |= is_callee;
                 symbol.is_taken |= !is_callee;
-                symbol.is_returned_from |= is_callee && body.insts()[user.index() + 1].op != Op::Return;
+                symbol.is_returned_from |=
+                    is_callee && !(has_one_exit && body.insts()[user.index() + 1].op == Op::Return);
             }
         }
     }
