@@ -75,3 +75,14 @@ fn a_callee_keeps_registers_for_the_lanes_that_have_yet_to_return() {
     }"#;
     Compiled::new(&(kernel("k", "", body) + callee)).expect_lanes("k", |lane| if lane < 2 { 7 } else { lane + 100 });
 }
+
+#[test]
+fn a_byte_atomic_in_a_buffer_keeps_the_descriptor() {
+    let body = "%resource = call ptr addrspace(8) @llvm.amdgcn.make.buffer.rsrc.p8.p1(ptr addrspace(1) %buffer, i16 0, i64 256, i32 822177708)
+        %start = addrspacecast ptr addrspace(8) %resource to ptr addrspace(7)
+        %word = getelementptr i32, ptr addrspace(7) %start, i32 %lane
+        %byte = getelementptr i8, ptr addrspace(7) %word, i32 1
+        %old = atomicrmw add ptr addrspace(7) %byte, i8 1 seq_cst
+        %y = load volatile i32, ptr addrspace(1) %place";
+    Compiled::for_targets(&kernel("k", "", body), &["gfx1030"]).expect_lanes("k", |lane| lane + 256);
+}

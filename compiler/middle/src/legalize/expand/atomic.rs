@@ -102,10 +102,18 @@ impl Expander<'_> {
         }
         let ty = self.out.ty(pointer);
         let number = self.resize(pointer, Type::scalar(ty.bits()));
-        let aligned = self.with_constant(Op::And, number, !3);
         let low = self.resize(number, Type::S32);
         let byte = self.with_constant(Op::And, low, 3);
-        (self.resize(aligned, ty), self.with_constant(Op::Shl, byte, 3))
+        // A mask of 64 bits would clear most of a buffer's descriptor.
+        let aligned = if access.space == AddressSpace::BufferFat {
+            let zero = self.int(0);
+            let back = self.binary(Op::Sub, zero, byte);
+            self.binary(Op::PtrAdd, pointer, back)
+        } else {
+            let masked = self.with_constant(Op::And, number, !3);
+            self.resize(masked, ty)
+        };
+        (aligned, self.with_constant(Op::Shl, byte, 3))
     }
 
     /// What memory holds after the operation, if it held `old`.
