@@ -86,3 +86,16 @@ fn a_byte_atomic_in_a_buffer_keeps_the_descriptor() {
         %y = load volatile i32, ptr addrspace(1) %place";
     Compiled::for_targets(&kernel("k", "", body), &["gfx1030"]).expect_lanes("k", |lane| lane + 256);
 }
+
+#[test]
+fn a_frozen_half_has_one_value() {
+    let body = "%low = insertelement <2 x i32> undef, i32 %x, i32 0
+        %whole = bitcast <2 x i32> %low to i64
+        %frozen = freeze i64 %whole
+        %halves = bitcast i64 %frozen to <2 x i32>
+        %high = extractelement <2 x i32> %halves, i32 1
+        %shifted = shl i32 %high, 1
+        %added = add i32 %high, %high
+        %y = sub i32 %added, %shifted";
+    Compiled::new(&kernel("k", "", body)).expect_lanes("k", |_| 0);
+}

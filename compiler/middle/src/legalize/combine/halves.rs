@@ -67,6 +67,18 @@ impl Combiner<'_> {
         }
     }
 
+    /// Zero in place of an undefined value or half, which each user could otherwise take for something else.
+    pub fn freeze(&mut self, value: Value) -> Value {
+        match self.operands(Op::Merge, value) {
+            Some([low, high]) if self.is_undef(low) || self.is_undef(high) => {
+                let (low, high) = (self.freeze(low), self.freeze(high));
+                self.merge(low, high)
+            }
+            _ if self.is_undef(value) => self.constant(self.ty(value), 0),
+            _ => value,
+        }
+    }
+
     /// An `s32` as an `s64`.
     pub fn widen(&mut self, value: Value, signed: bool) -> Value {
         let high = if signed { self.ashr_by(value, 31) } else { self.int(0) };

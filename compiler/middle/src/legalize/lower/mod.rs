@@ -307,10 +307,7 @@ impl Lowerer<'_> {
         let inst = self.body.inst(value);
         match inst.op {
             Op::Select => Ok(self.c.select_int(args[0].limbs[0], &args[1], &args[2]).limbs),
-            Op::Freeze => {
-                let settle = |&part| if self.c.is_undef(part) { self.c.constant(self.c.ty(part), 0) } else { part };
-                Ok(args[0].limbs.iter().map(settle).collect())
-            }
+            Op::Freeze => Ok(args[0].limbs.iter().map(|&part| self.c.freeze(part)).collect()),
             Op::AddrSpaceCast => self.cast_pointer(value, &args[0]),
             Op::Trunc if (args[0].bits, inst.ty.element_bits() <= 32) == (64, true) => {
                 let is_only_use = self.uses[self.body.args(value)[0].index()] == 1;
