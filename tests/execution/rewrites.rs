@@ -1,9 +1,21 @@
 //! Rewrites that hold only under a condition, each tried where it does not.
 
 use crate::Compiled;
-use crate::common::kernel;
+use crate::common::{Sandbox, kernel};
 
 const UNOPTIMIZED: &str = "\"amdc-unoptimized\"";
+
+/// For what the emulator cannot show: caches, and the order in which memory serves its requests.
+fn assembly(triple: &str, target: &str, source: &str) -> String {
+    let sandbox = Sandbox::new();
+    sandbox.write("test.ll", format!("target triple = \"amdgcn-{triple}\"\n{source}"));
+    sandbox.amdc(&format!("compile test.ll --no-cache --verify-each --emit asm -o - --target {target}"))
+}
+
+/// The text from the first `from` to the next `to`.
+fn between<'a>(text: &'a str, from: &str, to: &str) -> &'a str {
+    text.split_once(from).and_then(|(_, rest)| rest.split_once(to)).unwrap_or_else(|| panic!("{text}")).0
+}
 
 #[test]
 fn a_load_does_not_rise_past_a_store_that_sinks() {
@@ -98,4 +110,16 @@ fn a_frozen_half_has_one_value() {
         %added = add i32 %high, %high
         %y = sub i32 %added, %shifted";
     Compiled::new(&kernel("k", "", body)).expect_lanes("k", |_| 0);
+}
+
+#[test]
+fn a_fence_waits_for_a_load_to_lds() {
+    let source = r#"define amdgpu_kernel void @k(ptr addrspace(1) %from, ptr addrspace(3) %to) {
+        call void @llvm.amdgcn.global.load.lds(ptr addrspace(1) %from, ptr addrspace(3) %to, i32 4, i32 0, i32 0)
+        fence syncscope("workgroup") release
+        call void @llvm.amdgcn.s.barrier()
+        ret void
+    }"#;
+    let text = assembly("amd-amdhsa", "gfx942", source);
+    assert!(between(&text, "global_load_lds", "s_barrier").contains("vmcnt(0)"), "{text}");
 }

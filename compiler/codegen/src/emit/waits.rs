@@ -173,6 +173,10 @@ impl Scoreboard {
             {
                 WaitFor::all()
             }
+            // Other waves may read it too, once a fence has ordered LDS.
+            (pseudo::WAIT, _) if self.has_lds_load && inst.mods.imm & WaitFor::LDS.bits() != 0 => {
+                WaitFor::from_bits_truncate(inst.mods.imm) | WaitFor::VECTOR_LOADS
+            }
             (pseudo::WAIT, _) => WaitFor::from_bits_truncate(inst.mods.imm),
             // A load that is still on its way could put a stale line back in the cache.
             (op::BUFFER_GL0_INV | op::BUFFER_GL1_INV | op::BUFFER_WBINVL1 | op::BUFFER_WBINVL1_VOL, _) => {
