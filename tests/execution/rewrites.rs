@@ -123,3 +123,15 @@ fn a_fence_waits_for_a_load_to_lds() {
     let text = assembly("amd-amdhsa", "gfx942", source);
     assert!(between(&text, "global_load_lds", "s_barrier").contains("vmcnt(0)"), "{text}");
 }
+
+#[test]
+fn a_store_waits_for_the_scalar_load_of_its_place() {
+    let source = "define amdgpu_kernel void @k(ptr addrspace(1) %from, ptr addrspace(1) %to) {
+        %old = load i32, ptr addrspace(1) %from
+        store i32 0, ptr addrspace(1) %from
+        store i32 %old, ptr addrspace(1) %to
+        ret void
+    }";
+    let text = assembly("amd-amdhsa", "gfx1030", source);
+    assert!(between(&text, "s_load_dword s", "global_store").contains("lgkmcnt(0)"), "{text}");
+}

@@ -2,6 +2,7 @@
 
 use amdc_ir::{Access, AddressSpace, AtomicOp, Flags, Op, Value};
 use amdc_isa::{Opcode, op};
+use amdc_machine::pseudo::WaitFor;
 use amdc_machine::{Alias, Attributes, Inst, Kind, Operand};
 
 use super::address::{Address, Family};
@@ -231,6 +232,7 @@ impl Selector<'_> {
 
     pub(super) fn memory_access(&mut self, value: Value) -> Selected<Dwords> {
         let inst = self.body.inst(value);
+        self.order_with_scalar_loads(value);
         let is_gds = inst.access().space == AddressSpace::Region;
         // `m0` holds the base of the wave's part of GDS, above its size.
         if is_gds {
@@ -245,6 +247,24 @@ impl Selector<'_> {
             self.reset_m0();
         }
         Ok(results)
+    }
+
+    /// A vector write can overtake a scalar load. As in llc, it waits for one that has read through the same pointer.
+    fn order_with_scalar_loads(&mut self, value: Value) {
+        let (inst, args) = (self.body.inst(value), self.body.args(value));
+        let (base, start) = (args[0], self.constant_offset(value, 1));
+        if inst.flags & (Flags::SCALAR_LOAD | Flags::INVARIANT) == Flags::SCALAR_LOAD {
+            let end = start + inst.ty.bytes() as i32;
+            let span = self.scalar_reads.entry(base).or_insert((start, end));
+            *span = (span.0.min(start), span.1.max(end));
+        } else if matches!(inst.op, Op::Store | Op::AtomicRmw | Op::CmpXchg)
+            && let Some(&(first, end)) = self.scalar_reads.get(&base)
+        {
+            let bytes: u32 = args[2..].iter().map(|&data| self.body.ty(data).bytes()).sum();
+            if start < end && first < start + bytes as i32 {
+                self.wait_for(WaitFor::SCALAR);
+            }
+        }
     }
 
     fn atomic(&mut self, value: Value) -> Selected<Dwords> {
