@@ -135,3 +135,11 @@ fn a_store_waits_for_the_scalar_load_of_its_place() {
     let text = assembly("amd-amdhsa", "gfx1030", source);
     assert!(between(&text, "s_load_dword s", "global_store").contains("lgkmcnt(0)"), "{text}");
 }
+
+#[test]
+fn only_hsa_invalidates_just_the_volatile_lines() {
+    let source = "define amdgpu_kernel void @k() {\nfence acquire\nret void\n}";
+    for (triple, suffix) in [("amd-amdhsa", "_vol"), ("amd-amdpal", ""), ("mesa-mesa3d", "")] {
+        assert_eq!(between(&assembly(triple, "gfx900", source), "buffer_wbinvl1", "\n").trim(), suffix, "{triple}");
+    }
+}

@@ -2,7 +2,7 @@
 //!
 //! Work-groups are taken to span a whole work-group processor on RDNA, and one compute unit before it.
 
-use amdc_ir::{Access, AddressSpace, FencedSpaces, Flags, Ordering, Scope};
+use amdc_ir::{Access, AddressSpace, FencedSpaces, Flags, Ordering, Os, Scope};
 use amdc_isa::{Mod, Opcode, op};
 use amdc_machine::pseudo::{self, WaitFor};
 use amdc_machine::{Alias, Attributes, Mods};
@@ -102,8 +102,9 @@ impl Selector<'_> {
 
     fn invalidate(&mut self, scope: Scope, spaces: FencedSpaces) {
         let model = self.traits.memory_model;
-        let is_shader = self.b.function.convention.is_shader();
-        let has_volatile_form = self.traits.isa.has(op::BUFFER_WBINVL1_VOL) && !is_shader;
+        // The graphics drivers do not map shared memory as volatile.
+        let is_graphics = self.b.function.convention.is_shader() || matches!(self.legal.context.os, Os::Pal | Os::Mesa);
+        let has_volatile_form = self.traits.isa.has(op::BUFFER_WBINVL1_VOL) && !is_graphics;
         let operations: &[Opcode] = match model {
             _ if !spaces.contains(FencedSpaces::GLOBAL) || !spans_caches(model, scope) => &[],
             Cdna2 if scope == Scope::System => &[op::BUFFER_INVL2, op::BUFFER_WBINVL1_VOL],
