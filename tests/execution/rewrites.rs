@@ -143,3 +143,16 @@ fn only_hsa_invalidates_just_the_volatile_lines() {
         assert_eq!(between(&assembly(triple, "gfx900", source), "buffer_wbinvl1", "\n").trim(), suffix, "{triple}");
     }
 }
+
+#[test]
+fn gds_may_finish_after_later_lds() {
+    let source = "define amdgpu_cs void @k(ptr addrspace(2) %gds, ptr addrspace(3) %lds, ptr addrspace(1) %out) {
+        %first = atomicrmw volatile add ptr addrspace(2) %gds, i32 1 monotonic
+        %second = load volatile i32, ptr addrspace(3) %lds
+        store volatile i32 %first, ptr addrspace(1) %out
+        store volatile i32 %second, ptr addrspace(1) %out
+        ret void
+    }";
+    let text = assembly("amd-amdpal", "gfx900", source);
+    assert!(between(&text, "ds_add_rtn", "global_store").contains("lgkmcnt(0)"), "{text}");
+}

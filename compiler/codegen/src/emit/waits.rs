@@ -294,7 +294,13 @@ impl Scoreboard {
             }
             Unit::Salu => {}
             Unit::Smem => self.enqueue(SCALAR, inst, facts),
-            Unit::Ds => self.enqueue(LDS, inst, facts),
+            Unit::Ds => {
+                self.enqueue(LDS, inst, facts);
+                // GDS shares the counter of LDS, but keeps no order with it.
+                if inst.mods.has(amdc_isa::Mod::GDS) {
+                    self.enqueue(SCALAR, inst, facts);
+                }
+            }
             Unit::Export => self.hold_sources(inst, facts),
             Unit::Ldsdir => self.enqueue(EXPORTS, inst, facts),
             // Invalidations count on no counter.
