@@ -26,10 +26,6 @@ impl IntPredicate {
         self as u8 >= Self::Sgt as u8
     }
 
-    pub fn is_equality(self) -> bool {
-        matches!(self, Self::Eq | Self::Ne)
-    }
-
     pub fn inverse(self) -> IntPredicate {
         use IntPredicate::*;
         [Ne, Eq, Ule, Ult, Uge, Ugt, Sle, Slt, Sge, Sgt][self as usize]
