@@ -1,5 +1,6 @@
 //! Arithmetic that takes a loop: division of more than 64 bits, and the exact floating-point remainder.
 
+use amdc_ir::evaluate::float_bits;
 use amdc_ir::{Flags, FloatPredicate, IntPredicate, Op, Type, Value};
 
 use super::Expander;
@@ -39,11 +40,7 @@ impl Expander<'_> {
     /// Subtracts the largest power-of-two multiple of the divisor that fits, which is always exact, until none does.
     pub(super) fn float_remainder(&mut self, x: Value, y: Value) -> Value {
         let ty = self.out.ty(x);
-        let infinity = match ty.bits() {
-            16 => 0x7c00,
-            32 => 0x7f80_0000,
-            _ => 0x7ff << 52,
-        };
+        let infinity = float_bits(ty, f64::INFINITY);
         let [zero, infinity, nan] = [0, infinity, infinity | infinity >> 1].map(|bits| self.out.constant(ty, bits));
         let [dividend, divisor] = [x, y].map(|value| self.out.op(Op::FAbs, ty, &[value]));
         let is_finite = self.compare_floats(FloatPredicate::Olt, dividend, infinity);

@@ -3,6 +3,7 @@
 //! Scans run in all lanes, with the inactive ones holding the operation's identity. DPP combines within each row of 16
 //! lanes, and a row's last lane is then read and handed to the next.
 
+use amdc_ir::evaluate::float_bits;
 use amdc_ir::shader::{Scan, Span};
 use amdc_ir::{Flags, IntPredicate, Op, Type, Value};
 
@@ -17,11 +18,7 @@ const SHIFT_RIGHT: u32 = 0x110;
 
 pub fn identity(op: Op, ty: Type) -> u64 {
     let sign = 1 << (ty.bits() - 1);
-    let [one, infinity] = match ty.bits() {
-        16 => [0x3c00, 0x7c00],
-        32 => [0x3f80_0000, 0x7f80_0000],
-        _ => [0x3ff << 52, 0x7ff << 52],
-    };
+    let [one, infinity] = [1.0, f64::INFINITY].map(|number| float_bits(ty, number));
     match op {
         Op::And | Op::UMin => u64::MAX,
         Op::Mul => 1,

@@ -1,5 +1,6 @@
 //! Floating-point arithmetic on one element, and on pairs of halves.
 
+use amdc_ir::evaluate::float_bits;
 use amdc_ir::{Denormals, Flags, FloatMode, FloatPredicate, Inst, Op, Type, Value};
 use smallvec::{SmallVec, smallvec};
 
@@ -127,7 +128,7 @@ impl Floats<'_, '_> {
 
     /// A constant of the type of `like`.
     pub fn number(&mut self, like: Value, number: f64) -> Value {
-        let (ty, bits) = (self.c.ty(like), amdc_ir::evaluate::float_bits(self.c.ty(like), number));
+        let (ty, bits) = (self.c.ty(like), float_bits(self.c.ty(like), number));
         self.c.constant(ty, bits)
     }
 
@@ -248,14 +249,7 @@ impl Floats<'_, '_> {
             }
             Rcp | Rsq | HwSqrt | HwExp2 | HwLog2 | HwSin | HwCos | Fract | DivFixup | ExactDiv => false,
             SiToFp | UiToFp | ByteToFloat | FpExt | FpTrunc => false,
-            Const => {
-                let infinity = match inst.ty.bits() {
-                    16 => 0x7c00,
-                    32 => 0x7f80_0000,
-                    _ => 0x7ff << 52,
-                };
-                inst.imm & inst.ty.mask() >> 1 > infinity
-            }
+            Const => inst.imm & inst.ty.mask() >> 1 > float_bits(inst.ty, f64::INFINITY),
             FNeg | FAbs if depth > 0 => self.may_signal(args[0], depth - 1),
             Select if depth > 0 => args[1..].iter().any(|&arm| self.may_signal(arm, depth - 1)),
             _ => true,
