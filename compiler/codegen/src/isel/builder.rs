@@ -13,6 +13,11 @@ pub type Dwords = SmallVec<[Operand; 4]>;
 /// A copy is made anew after this many instructions, rather than hold a register all the while.
 const COPY_REACH: usize = 48;
 
+/// The dwords with the widths that make them one operand.
+pub fn as_tuple(dwords: &[Operand]) -> impl Iterator<Item = Operand> {
+    dwords.iter().enumerate().map(|(index, dword)| dword.with_width(if index == 0 { dwords.len() } else { 0 }))
+}
+
 pub struct Builder {
     pub function: Function,
     pub isa: Isa,
@@ -238,9 +243,7 @@ impl Builder {
         let inst = *self.last();
         let defs = Dwords::from_slice(self.function.defs(&inst));
         let mut srcs = Dwords::from_slice(self.function.srcs(&inst));
-        srcs.extend(
-            src.iter().enumerate().map(|(index, dword)| dword.with_width(if index == 0 { src.len() } else { 0 })),
-        );
+        srcs.extend(as_tuple(src));
         *self.last() = inst.with_operands_of(Inst::from_dwords(inst.op, &mut self.function.operands, &defs, &srcs));
     }
 

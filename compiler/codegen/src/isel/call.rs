@@ -5,7 +5,7 @@ use amdc_isa::{Operand as Register, op};
 use amdc_machine::{Attributes, Inst, Kind, Operand, abi, pseudo};
 use amdc_target::{IselTraits, Scratch};
 
-use super::builder::Dwords;
+use super::builder::{Dwords, as_tuple};
 use super::entry::ANY_WORKITEM_ID;
 use super::{Selected, Selector, unsupported};
 use crate::operands::Src;
@@ -146,9 +146,7 @@ impl Selector<'_> {
         let (scalars, vectors) = args[2..].split_at(self.body.inst(value).imm as usize);
         let mut srcs = self.address_operand(&self.src(args[0]));
         let lanes = self.b.sgprs(&self.src(args[1]));
-        srcs.extend(
-            lanes.iter().enumerate().map(|(index, dword)| dword.with_width(if index == 0 { lanes.len() } else { 0 })),
-        );
+        srcs.extend(as_tuple(&lanes));
         for (register, &arg) in (0..).map(Register::sgpr).zip(scalars).chain((8..).map(Register::vgpr).zip(vectors)) {
             srcs.push(self.pin(self.src(arg).low(), register));
         }

@@ -4,7 +4,7 @@ use amdc_ir::{Diagnostic, Value};
 use amdc_isa::Operand as Register;
 use amdc_machine::{Attributes, Inst, Kind, Operand, abi, pseudo};
 
-use super::builder::Dwords;
+use super::builder::{Dwords, as_tuple};
 use super::{Selected, Selector, unsupported};
 
 #[derive(Clone, Copy)]
@@ -54,10 +54,6 @@ fn class_of(constraint: &str) -> Option<Class> {
         "i" | "n" | "I" | "J" | "A" | "B" | "C" | "DA" | "DB" => Class::Immediate,
         number => Class::SameAs(number.parse().ok()?),
     })
-}
-
-fn as_tuple(dwords: &[Operand]) -> impl Iterator<Item = Operand> {
-    dwords.iter().enumerate().map(|(index, dword)| dword.with_width(if index == 0 { dwords.len() } else { 0 }))
 }
 
 impl Selector<'_> {
