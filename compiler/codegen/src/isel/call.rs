@@ -49,7 +49,7 @@ pub fn assign_arguments(signature: &Signature, traits: &IselTraits) -> (Vec<Loca
 const TAIL_CALLEE: Register = Register::sgpr(44);
 
 /// Whether the call can take its caller's place: it is marked so, nothing but its results' return follows it, and
-/// neither function has arguments on the stack.
+/// there are no stack slots, and no arguments for the callee on the stack.
 pub fn is_tail_call(body: &Body, call: Value, traits: &IselTraits) -> bool {
     let (inst, caller) = (body.inst(call), &body.tables.signature);
     let callee = &body.tables.call_signatures[inst.imm as usize];

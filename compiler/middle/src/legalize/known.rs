@@ -78,7 +78,7 @@ impl Known {
             Op::Ctpop => (63, 1),
             Op::KernargPtr => (!15, 1),
             Op::DispatchPtr | Op::QueuePtr | Op::ImplicitArgPtr => (!3, 1),
-            // The immediate is that of a `dword` of a 64-bit scalar; the caller knows better for vectors.
+            // Of a 64-bit scalar only: the caller does not ask about a vector's.
             Op::Dword => {
                 let whole = known(0);
                 let sign_bits = if imm == 0 { whole.sign_bits.saturating_sub(32) } else { whole.sign_bits };
