@@ -213,3 +213,28 @@ fn lanes_choose_different_descriptors_from_an_array_without_a_bound() {
         }
     }
 }
+
+#[test]
+fn a_capability_that_implies_non_uniform_indices_lets_lanes_choose_their_descriptors() {
+    let source = format!(
+        r#"Capability Shader; Capability StorageBufferArrayNonUniformIndexing; MemoryModel 0 1
+        EntryPoint GLCompute %main "main" %index %buffers; ExecutionMode %main LocalSize 2 1 1
+        Decorate %index BuiltIn LocalInvocationIndex; Decorate %Buffer Block; MemberDecorate %Buffer 0 Offset 0
+        Decorate %buffers DescriptorSet 0; Decorate %buffers Binding 0; Decorate %own NonUniform
+        {TYPES}
+        Constant %uint %2 2; TypeStruct %Buffer %uint; TypeArray %Both %Buffer %2; TypePointer %toBoth StorageBuffer %Both
+        TypePointer %toValue StorageBuffer %uint; TypePointer %toIndex Input %uint
+        Variable %toIndex %index Input; Variable %toBoth %buffers StorageBuffer
+        Function %void %main 0 %plain; Label %only; Load %uint %lane %index; IAdd %uint %value %lane %1
+            AccessChain %toValue %own %buffers %lane %0; Store %own %value; Return; FunctionEnd"#
+    );
+    let sandbox = Sandbox::new();
+    sandbox.write("choose.spv", assemble(&source));
+    sandbox.write("state.toml", "bindings = [{ set = 0, binding = 0, offset = 0, stride = 16 }]");
+    sandbox.amdc("compile choose.spv --no-cache --pipeline state.toml --target gfx1100 -o choose.elf");
+    let mut machine = graphics::Machine::new(&sandbox.read("choose.elf"));
+    let buffers = [4, 4].map(|bytes| machine.place(vec![0; bytes]));
+    buffers.iter().for_each(|&address| machine.bind_buffer(address, 4));
+    machine.dispatch(&[], 2);
+    assert_eq!(buffers.map(|address| words(machine.memory.rest(address))[0]), [1, 2]);
+}

@@ -140,9 +140,8 @@ impl<'a> Declarations<'a> {
     }
 
     fn require(&mut self, number: u32) -> Read {
-        use Capability::*;
         match Capability::from_u32(number) {
-            Some(ShaderNonUniform) => self.has_non_uniform_indices = true,
+            Some(capability) if allows_non_uniform_indices(capability) => self.has_non_uniform_indices = true,
             Some(capability) if is_supported(capability) => {}
             Some(capability) => return unsupported(format_args!("the capability {capability:?}")),
             None => return unsupported(format_args!("capability number {number}")),
@@ -256,6 +255,22 @@ pub fn about(inst: &Inst<'_>, error: Diagnostic) -> Diagnostic {
     Diagnostic { message: format!("{} (Op{:?} at word {})", error.message, inst.op, inst.at), ..error }
 }
 
+/// `ShaderNonUniform`, and the capabilities that declare it implicitly.
+fn allows_non_uniform_indices(capability: Capability) -> bool {
+    use Capability::*;
+    matches!(
+        capability,
+        ShaderNonUniform
+            | UniformBufferArrayNonUniformIndexing
+            | SampledImageArrayNonUniformIndexing
+            | StorageBufferArrayNonUniformIndexing
+            | StorageImageArrayNonUniformIndexing
+            | InputAttachmentArrayNonUniformIndexing
+            | UniformTexelBufferArrayNonUniformIndexing
+            | StorageTexelBufferArrayNonUniformIndexing
+    )
+}
+
 /// Of some, such as `Geometry`, only the built-ins that other stages may use are supported. The rest is refused where
 /// it is used.
 #[rustfmt::skip]
@@ -272,10 +287,7 @@ fn is_supported(capability: Capability) -> bool {
         | DemoteToHelperInvocation | RuntimeDescriptorArray | PhysicalStorageBufferAddresses
         | UniformBufferArrayDynamicIndexing | SampledImageArrayDynamicIndexing | StorageBufferArrayDynamicIndexing
         | StorageImageArrayDynamicIndexing | InputAttachmentArrayDynamicIndexing | UniformTexelBufferArrayDynamicIndexing
-        | StorageTexelBufferArrayDynamicIndexing | UniformBufferArrayNonUniformIndexing
-        | SampledImageArrayNonUniformIndexing | StorageBufferArrayNonUniformIndexing | StorageImageArrayNonUniformIndexing
-        | InputAttachmentArrayNonUniformIndexing | UniformTexelBufferArrayNonUniformIndexing
-        | StorageTexelBufferArrayNonUniformIndexing
+        | StorageTexelBufferArrayDynamicIndexing
         | GroupNonUniform | GroupNonUniformVote | GroupNonUniformArithmetic | GroupNonUniformBallot
         | GroupNonUniformShuffle | GroupNonUniformShuffleRelative | GroupNonUniformClustered | GroupNonUniformQuad
         | GroupNonUniformRotateKHR | SubgroupBallotKHR | SubgroupVoteKHR
