@@ -58,6 +58,18 @@ fn refusal(sandbox: &Sandbox, line: &str) -> String {
     text(&output.stderr)
 }
 
+/// Why a vertex shader with these parts is refused. Its interface may have `%first`, `%second` and `%out`.
+fn vertex_refusal(annotations: &str, declarations: &str, body: &str) -> String {
+    let source = format!(
+        r#"Capability Shader; Capability Float64; MemoryModel 0 1; EntryPoint Vertex %main "main" %first %second %out
+        {annotations}; {TYPES}; {declarations}
+        Function %void %main 0 %plain; Label %only; {body}; Return; FunctionEnd"#
+    );
+    let sandbox = Sandbox::new();
+    sandbox.write("bad.spv", assemble(&source));
+    refusal(&sandbox, "compile bad.spv --no-cache --target gfx1030")
+}
+
 #[test]
 fn a_compute_shader_runs_as_an_hsa_kernel_with_its_constants_specialized() {
     let sandbox = Sandbox::new();
@@ -237,4 +249,15 @@ fn a_capability_that_implies_non_uniform_indices_lets_lanes_choose_their_descrip
     buffers.iter().for_each(|&address| machine.bind_buffer(address, 4));
     machine.dispatch(&[], 2);
     assert_eq!(buffers.map(|address| words(machine.memory.rest(address))[0]), [1, 2]);
+}
+
+#[test]
+fn a_double_without_a_format_is_not_taken_for_part_of_the_attribute_before_it() {
+    let said = vertex_refusal(
+        "Decorate %first Location 0; Decorate %second Location 1",
+        "TypeFloat %double 64; TypePointer %toFloats Input %float4; TypePointer %toDouble Input %double
+        Variable %toFloats %first Input; Variable %toDouble %second Input",
+        "Load %float4 %narrow %first; Load %double %wide %second",
+    );
+    assert!(said.contains("a 64-bit vertex attribute whose format is not given"), "{said}");
 }

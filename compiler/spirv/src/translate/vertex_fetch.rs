@@ -4,10 +4,10 @@ use amdc_ir::shader::{param, root};
 use amdc_ir::{Block, Flags, Op, Type, Value};
 
 use super::emit::Emitter;
-use super::interface::{Home, Slot};
+use super::interface::Slot;
 use super::{Parts, Translator};
 use crate::format::{Channel, Encoding, Format};
-use crate::reflection::Scalar;
+use crate::reflection::{Scalar, Varying};
 use crate::state::VertexAttribute;
 use crate::types::SMALL_DESCRIPTOR;
 use crate::{Read, invalid, unsupported};
@@ -40,7 +40,8 @@ impl Translator<'_> {
     }
 
     fn starts_before(&self, location: u32) -> bool {
-        location > 0 && self.interface.inputs.iter().any(|slot| slot.home == Home::Component(4 * location - 2))
+        let reaches = |input: &Varying| input.location + 1 == location && input.component + input.components > 4;
+        self.reflection.inputs.iter().any(reaches)
     }
 
     fn fetch(&self, intrinsic: &str, ty: Type, buffer: u32, divisor: Option<u32>, offset: u32) -> Read<Value> {
