@@ -261,3 +261,13 @@ fn a_double_without_a_format_is_not_taken_for_part_of_the_attribute_before_it() 
     );
     assert!(said.contains("a 64-bit vertex attribute whose format is not given"), "{said}");
 }
+
+#[test]
+fn a_runtime_array_outside_a_buffer_is_refused() {
+    let said = vertex_refusal(
+        "",
+        "TypeRuntimeArray %list %uint; TypePointer %toList Function %list; TypePointer %toElement Function %uint",
+        "Variable %toList %local Function; AccessChain %toElement %at %local %1; Store %at %0",
+    );
+    assert!(said.contains("only a buffer has a runtime array"), "{said}");
+}

@@ -199,7 +199,8 @@ impl Translator<'_> {
 
     fn step(&self, pointer: &mut Pointer, index: Value) -> Read {
         let constant = self.e.as_constant(index).map(|bits| signed(bits, self.e.ty(index)));
-        let count = match self.types.kind(pointer.ty)? {
+        let kind = self.types.kind(pointer.ty)?;
+        let count = match kind {
             Kind::Struct { .. } if constant.is_none() => return invalid("a struct's member is chosen by a constant"),
             Kind::Vector { count, .. } | Kind::Matrix { count, .. } | Kind::Array { count, .. } => count,
             _ => 0,
@@ -210,6 +211,9 @@ impl Translator<'_> {
         let is_fixed = constant.is_some() && !matches!(pointer.place, Place::Memory(Memory { index: Some(_), .. }));
         match &mut pointer.place {
             Place::Descriptor { binding, index: None } => pointer.place = self.element_of_binding(*binding, index)?,
+            _ if matches!(kind, Kind::Array { count: 0, .. }) && layout == Layout::Natural => {
+                return invalid("only a buffer has a runtime array");
+            }
             _ if is_outside && layout == Layout::Natural => (pointer.place, pointer.outputs) = (Place::Nowhere, None),
             Place::Variables(first) | Place::Input(first) if constant.is_some() => *first += child.first_scalar,
             Place::Memory(memory) => {
