@@ -271,3 +271,14 @@ fn a_runtime_array_outside_a_buffer_is_refused() {
     );
     assert!(said.contains("only a buffer has a runtime array"), "{said}");
 }
+
+#[test]
+fn a_huge_array_of_blocks_is_refused_before_it_is_listed() {
+    let said = vertex_refusal(
+        "Decorate %Block Block; MemberDecorate %Block 0 Location 0",
+        "Constant %uint %many 2000000000; TypeStruct %Block %float; TypeArray %Blocks %Block %many
+        TypePointer %toBlocks Output %Blocks; Variable %toBlocks %out Output",
+        "",
+    );
+    assert!(said.contains("the number of scalars in a value"), "{said}");
+}

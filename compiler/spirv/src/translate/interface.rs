@@ -128,6 +128,8 @@ impl Translator<'_> {
     }
 
     fn list(&self, id: u32, ty: u32) -> Read<Listing> {
+        // Members with their own location or built-in never reach the limit on locations, however often they repeat.
+        self.types.scalars(ty)?;
         let mut listing =
             Listing { name: self.module.name(id), slots: Vec::new(), varyings: Vec::new(), next_location: None };
         self.list_slots(ty, self.module.decorations(id), &mut listing)?;
