@@ -282,3 +282,22 @@ fn a_huge_array_of_blocks_is_refused_before_it_is_listed() {
     );
     assert!(said.contains("the number of scalars in a value"), "{said}");
 }
+
+#[test]
+fn a_vertex_shader_leaves_the_shared_memory_of_another_entry_point_alone() {
+    let module = |initializer: &str| {
+        assemble(&format!(
+            r#"Capability Shader; MemoryModel 0 1; EntryPoint Vertex %main "main"; EntryPoint GLCompute %other "other" %shared
+            Decorate %size BuiltIn WorkgroupSize; {TYPES}
+            ConstantComposite %uint3 %size %1 %1 %1; ConstantNull %uint %null; TypePointer %toShared Workgroup %uint
+            Variable %toShared %shared Workgroup {initializer}
+            Function %void %main 0 %plain; Label %only; Return; FunctionEnd
+            Function %void %other 0 %plain; Label %start; Store %shared %1; Return; FunctionEnd"#
+        ))
+    };
+    let sandbox = Sandbox::new();
+    sandbox.write("zeroed.spv", module("%null"));
+    sandbox.write("plain.spv", module(""));
+    sandbox.amdc("compile zeroed.spv plain.spv --entry main --no-cache --target gfx1100 --out-dir out");
+    assert_eq!(sandbox.read("out/gfx1100/zeroed.elf"), sandbox.read("out/gfx1100/plain.elf"));
+}

@@ -152,9 +152,9 @@ impl Translator<'_> {
         }
         if self.modes.stage == Stage::Compute {
             self.settle_workgroup_size()?;
+            self.clear_shared_memory();
         }
         self.lay_out_kernel_arguments();
-        self.clear_shared_memory();
         self.copy_indexed_inputs()
     }
 
