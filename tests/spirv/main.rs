@@ -301,3 +301,10 @@ fn a_vertex_shader_leaves_the_shared_memory_of_another_entry_point_alone() {
     sandbox.amdc("compile zeroed.spv plain.spv --entry main --no-cache --target gfx1100 --out-dir out");
     assert_eq!(sandbox.read("out/gfx1100/zeroed.elf"), sandbox.read("out/gfx1100/plain.elf"));
 }
+
+#[test]
+fn halves_and_doubles_cannot_differ_in_their_denormals() {
+    let said =
+        vertex_refusal("ExecutionMode %main DenormPreserve 64; ExecutionMode %main DenormFlushToZero 16", "", "");
+    assert!(said.contains("only one of half and double precision"), "{said}");
+}

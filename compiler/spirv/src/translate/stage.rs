@@ -32,6 +32,8 @@ pub struct Modes {
     pub depth_bound: u8,
     pub has_integer_centers: bool,
     float_mode: FloatMode,
+    /// What an execution mode has asked for halves or for doubles, which share one setting.
+    asked_half_and_double: Option<Denormals>,
 }
 
 impl Modes {
@@ -58,6 +60,7 @@ impl Modes {
             depth_bound: 0,
             has_integer_centers: false,
             float_mode: FloatMode { single: Denormals::Flush, ieee: false, ..FloatMode::default() },
+            asked_half_and_double: None,
         };
         for inst in module.execution_modes.iter().filter(|inst| inst.operands.first() == Some(&entry.function)) {
             modes.add(inst).map_err(|error| about(inst, error))?;
@@ -79,8 +82,13 @@ impl Modes {
             Some(FPFastMathDefault) => self.liberties = Flags::empty(),
             Some(mode @ (DenormPreserve | DenormFlushToZero)) => {
                 let denormals = if mode == DenormPreserve { Denormals::Keep } else { Denormals::Flush };
-                let FloatMode { single, half_and_double, .. } = &mut self.float_mode;
-                *if inst.word(2)? == 32 { single } else { half_and_double } = denormals;
+                if inst.word(2)? == 32 {
+                    self.float_mode.single = denormals;
+                } else if self.asked_half_and_double.replace(denormals).is_some_and(|other| other != denormals) {
+                    return unsupported("keeping denormals in only one of half and double precision");
+                } else {
+                    self.float_mode.half_and_double = denormals;
+                }
             }
             Some(OriginUpperLeft | DepthReplacing | DepthUnchanged | StencilRefReplacingEXT | RoundingModeRTE) => {}
             // Lanes always come back together as soon as they can.
