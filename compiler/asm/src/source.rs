@@ -41,6 +41,9 @@ pub(crate) fn first_word(line: &str) -> &str {
 /// Where a line's first comment starts, outside strings.
 #[inline]
 fn comment_start(line: &str) -> Option<usize> {
+    if line.trim_ascii_start().starts_with('#') {
+        return Some(0);
+    }
     let (bytes, mut at) = (line.as_bytes(), 0);
     loop {
         at += memchr::memchr3(b';', b'/', b'"', bytes.get(at..)?)?;
@@ -61,7 +64,7 @@ fn comment_start(line: &str) -> Option<usize> {
 /// A line without its `;`, `//` or `#` comment.
 #[inline]
 pub(crate) fn statement(line: &str) -> &str {
-    if line.trim_ascii_start().starts_with('#') { "" } else { &line[..comment_start(line).unwrap_or(line.len())] }
+    &line[..comment_start(line).unwrap_or(line.len())]
 }
 
 /// The text with spaces for each `/* */` comment, so that offsets stay the same; or the offset of one left open.

@@ -162,3 +162,8 @@ fn a_snippet_resolves_its_labels_and_reports_other_symbols() {
     );
     assert!(assemble_snippet(".section .data", isa).is_err());
 }
+
+#[test]
+fn a_hash_comment_opens_no_block_comment() {
+    assert_eq!(object("# from src/*.s\ns_nop 1\ns_nop 2 /* two */"), object("s_nop 1\ns_nop 2"));
+}
