@@ -66,7 +66,8 @@ pub fn assemble_file(bytes: &[u8], target: Target, wave: Option<WaveSize>) -> Re
         vec![Diagnostic { offset: error.valid_up_to(), message: "the file is not UTF-8 text".into() }]
     };
     let text = std::str::from_utf8(bytes).map_err(not_text)?;
-    let argument = |name| text.lines().find_map(|line| line.trim_start().strip_prefix(name)).map(str::trim_start);
+    let argument =
+        |name| source::Lines::new(text).find_map(|(_, line)| line.trim_start().strip_prefix(name)).map(str::trim_start);
     let declared = argument(".amdhsa_wavefront_size32")
         .map(|value| if value.starts_with('0') { WaveSize::W64 } else { WaveSize::W32 });
     let wave = wave.or(declared).unwrap_or(target.processor.default_wave());

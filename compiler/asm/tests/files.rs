@@ -167,3 +167,11 @@ fn a_snippet_resolves_its_labels_and_reports_other_symbols() {
 fn a_hash_comment_opens_no_block_comment() {
     assert_eq!(object("# from src/*.s\ns_nop 1\ns_nop 2 /* two */"), object("s_nop 1\ns_nop 2"));
 }
+
+#[test]
+fn the_system_is_found_after_a_byte_order_mark_and_any_line_end() {
+    let directive = ".amdgcn_target \"amdgcn-amd-amdpal--gfx1030\"";
+    for text in [format!("\u{feff}{directive}"), format!(".text\r{directive}\r")] {
+        assert_eq!(object(&text).header.os_abi, amdc_object::OsAbi::Pal);
+    }
+}
