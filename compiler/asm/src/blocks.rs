@@ -168,8 +168,9 @@ impl Assembler<'_, '_> {
             }
             ".macro" => {
                 let (body, name) = (body(lines, &[".macro"], &[".endm", ".endmacro"], start)?.into(), cursor.symbol()?);
+                let list = cursor.rest().split('=').map(str::trim).collect::<Vec<_>>().join("=");
                 let parameters =
-                    cursor.rest().split([',', ' ', '\t']).filter(|parameter| !parameter.is_empty()).map(|parameter| {
+                    list.split([',', ' ', '\t']).filter(|parameter| !parameter.is_empty()).map(|parameter| {
                         let (name, default) = parameter.split_once('=').unwrap_or((parameter, ""));
                         (name.trim_end_matches(":req").into(), default.into())
                     });

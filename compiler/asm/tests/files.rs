@@ -175,3 +175,8 @@ fn the_system_is_found_after_a_byte_order_mark_and_any_line_end() {
         assert_eq!(object(&text).header.os_abi, amdc_object::OsAbi::Pal);
     }
 }
+
+#[test]
+fn a_default_may_have_spaces_around_its_sign() {
+    assert_eq!(object(".macro m a = 5\n.byte 1, \\a\n.endm\nm").sections[0].data, [1, 5]);
+}
