@@ -87,7 +87,8 @@ fn substitute(body: &str, values: &[(&str, &str)], serial: usize) -> String {
 fn body<'a>(lines: &mut Lines<'a>, openers: &[&str], ends: &[&str], start: Cursor<'_>) -> Result<&'a str> {
     let mut depth = 1;
     let body = lines.take_until(|word| {
-        depth += i32::from(openers.contains(&word)) - i32::from(ends.contains(&word));
+        let is_among = |names: &[&str]| names.iter().any(|name| name.eq_ignore_ascii_case(word));
+        depth += i32::from(is_among(openers)) - i32::from(is_among(ends));
         depth == 0
     });
     body.map(|(_, text)| text).ok_or_else(|| start.error(format!("there is no `{}` for this", ends[0])))
@@ -96,7 +97,8 @@ fn body<'a>(lines: &mut Lines<'a>, openers: &[&str], ends: &[&str], start: Curso
 impl Assembler<'_, '_> {
     /// Handles `.if` and its family. Returns whether the statement was one of them.
     pub fn conditional(&mut self, cursor: &mut Cursor<'_>) -> Result<bool> {
-        let (start, name) = (*cursor, cursor.peek_word());
+        let (start, word) = (*cursor, cursor.peek_word().to_ascii_lowercase());
+        let name = word.as_str();
         if name.starts_with(".if") {
             let condition = Condition {
                 offset: self.offset_of(start.position()),
@@ -147,7 +149,7 @@ impl Assembler<'_, '_> {
     pub fn repetition(&mut self, mut cursor: Cursor<'_>, lines: &mut Lines<'_>) -> Result<bool> {
         let start = cursor;
         let mut repeated = || body(lines, &[".rept", ".irp"], &[".endr"], start);
-        match cursor.word() {
+        match cursor.word().to_ascii_lowercase().as_str() {
             ".rept" => {
                 let (body, count) = (repeated()?, self.number(&mut cursor, 0..=i64::MAX)?);
                 let (line, errors) = (self.line, self.diagnostics.len());

@@ -180,3 +180,9 @@ fn the_system_is_found_after_a_byte_order_mark_and_any_line_end() {
 fn a_default_may_have_spaces_around_its_sign() {
     assert_eq!(object(".macro m a = 5\n.byte 1, \\a\n.endm\nm").sections[0].data, [1, 5]);
 }
+
+#[test]
+fn blocks_are_read_in_any_letter_case() {
+    let text = ".MACRO m\n.REPT 2\n.IF 0\n.BYTE 1\n.ELSE\n.BYTE 2\n.ENDIF\n.ENDR\n.ENDM\nm";
+    assert_eq!(object(text).sections[0].data, [2, 2]);
+}
