@@ -258,13 +258,18 @@ impl Assembler<'_, '_> {
         if cursor.eat(b',') && cursor.byte(0) != b',' { self.number(cursor, range).map(Some) } else { Ok(None) }
     }
 
-    fn repeat(&mut self, pattern: &[u8], count: u64, start: Cursor<'_>) -> Result {
-        self.filled = self.filled.saturating_add(count.saturating_mul(pattern.len() as u64));
+    fn count_filling(&mut self, bytes: u64, start: Cursor<'_>) -> Result {
+        self.filled = self.filled.saturating_add(bytes);
         if self.filled > MAX_FILLED_BYTES {
             return Err(
                 start.error(format!("filling and alignment are limited to {} MiB in all", MAX_FILLED_BYTES >> 20))
             );
         }
+        Ok(())
+    }
+
+    fn repeat(&mut self, pattern: &[u8], count: u64, start: Cursor<'_>) -> Result {
+        self.count_filling(count.saturating_mul(pattern.len() as u64), start)?;
         self.emit(&pattern.repeat(count as usize), start.position())
     }
 
@@ -286,6 +291,9 @@ impl Assembler<'_, '_> {
         if !alignment.is_power_of_two() {
             return Err(start.error("an alignment must be a power of two"));
         }
+        // The file is padded before the section, too.
+        let growth = alignment.saturating_sub(self.object[self.section].align);
+        self.count_filling(growth, start)?;
         let section = &mut self.object[self.section];
         section.align = section.align.max(alignment);
         let padding = section.size().next_multiple_of(alignment) - section.size();
