@@ -3,6 +3,7 @@
 use amdc_isa::text::{self, Cursor, Expr, Scope, SyntaxError};
 use amdc_isa::{Generation, Inst, Isa};
 use amdc_object::{Object, Section, SectionId, SectionKind};
+use rustc_hash::FxHashMap;
 
 use crate::blocks::Blocks;
 use crate::kernel::Kernel;
@@ -33,6 +34,7 @@ pub(crate) struct Assembler<'l, 'w> {
     /// The offset of the current line.
     pub line: usize,
     counts_registers: bool,
+    section_ids: FxHashMap<String, SectionId>,
 }
 
 /// Bytes whose value was not known when they were placed.
@@ -71,6 +73,7 @@ impl<'l, 'w> Assembler<'l, 'w> {
             filled: 0,
             line: 0,
             counts_registers: false,
+            section_ids: FxHashMap::from_iter([(".text".to_owned(), SectionId(0))]),
         }
     }
 
@@ -108,6 +111,15 @@ impl<'l, 'w> Assembler<'l, 'w> {
         if self.diagnostics.last() != Some(&diagnostic) {
             self.diagnostics.push(diagnostic);
         }
+    }
+
+    /// The section of this name, which is added if there is none yet.
+    pub fn section_named(&mut self, name: &str, kind: SectionKind) -> SectionId {
+        let sections = &mut self.object.sections;
+        *self.section_ids.entry(name.to_owned()).or_insert_with(|| {
+            sections.push(Section::new(name, kind));
+            SectionId(sections.len() as u32 - 1)
+        })
     }
 
     pub fn here(&self) -> (SectionId, u64) {

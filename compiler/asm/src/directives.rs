@@ -10,6 +10,8 @@ use crate::{Options, yaml};
 
 /// The most bytes that `.fill`, `.zero`, `.comm` and alignment may add to a file.
 const MAX_FILLED_BYTES: u64 = 256 << 20;
+/// ELF numbers sections in 16 bits, and each may bring another for its relocations.
+const MAX_SECTIONS: u32 = 32_000;
 const S_NOP: u32 = 0xbf80_0000;
 /// The note that names the target outside HSA.
 pub(crate) const ISA_NAME_NOTE: u32 = 11;
@@ -76,7 +78,7 @@ impl Assembler<'_, '_> {
         lines: &mut Lines<'_>,
     ) -> Result {
         match name {
-            ".text" | ".data" | ".bss" | ".rodata" => self.section = self.object.section_named(name, usual_kind(name)),
+            ".text" | ".data" | ".bss" | ".rodata" => self.section = self.section_named(name, usual_kind(name)),
             ".section" | ".pushsection" => {
                 self.section_stack.extend((name == ".pushsection").then_some(self.section));
                 self.choose_section(cursor)?;
@@ -160,7 +162,10 @@ impl Assembler<'_, '_> {
             // The type, entry size and group matter only to a linker that merges files.
             cursor.advance(cursor.rest().len());
         }
-        self.section = self.object.section_named(name, kind);
+        self.section = self.section_named(name, kind);
+        if self.section.0 >= MAX_SECTIONS {
+            return Err(cursor.error(format!("a file is limited to {MAX_SECTIONS} sections")));
+        }
         Ok(())
     }
 
@@ -318,7 +323,7 @@ impl Assembler<'_, '_> {
             self.number(cursor, 0..=MAX_FILLED_BYTES as i64)? as u64,
             self.optional(cursor, 1..=1 << 24)?.unwrap_or(1) as u64,
         );
-        let bss = self.object.section_named(".bss", SectionKind::Zeroed);
+        let bss = self.section_named(".bss", SectionKind::Zeroed);
         let offset = self.object[bss].align_to(alignment.next_power_of_two());
         self.object[bss].zeroed_size += size;
         let id = self.symbols.define_label(name, (bss, offset)).map_err(|message| start.error(message))?;

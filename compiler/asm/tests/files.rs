@@ -135,6 +135,8 @@ fn runaway_input_meets_a_limit() {
     assert!(errors(".fill 1 << 40, 8, 1")[0].contains("limited to 256 MiB"));
     let aligned: String = (0..17).map(|number| format!(".section .d{number}\n.p2align 24\n.byte 1\n")).collect();
     assert!(errors(&aligned)[0].contains("limited to 256 MiB"));
+    let sections: String = (0..32_000).map(|number| format!(".section .d{number}\n")).collect();
+    assert_eq!(errors(&sections), ["32000: a file is limited to 32000 sections"]);
     assert!(errors(&format!(".long {}1", "(".repeat(100_000)))[0].contains("nested"));
 }
 
