@@ -35,3 +35,18 @@ fn impossible_signatures_are_refused() {
     is_refused("gfx1100", "define amdgpu_cs_chain i32 @f() {\nret i32 0\n}", "must return void");
     is_refused("gfx1100", "define void @f(<4095 x i64> %wide) {\nret void\n}", "as many dwords");
 }
+
+#[test]
+#[ignore = "needs llvm-22"]
+fn a_fixed_address_is_refused_in_bitcode_as_in_text() {
+    let source = "target datalayout = \"p3:32:32-A5\"
+        @fixed = addrspace(3) global i32 poison, !absolute_symbol !0
+        !0 = !{i32 64, i32 65}";
+    let sandbox = Sandbox::new();
+    sandbox.write("fixed.ll", source);
+    succeed(&mut sandbox.tool("llvm-as-22", "fixed.ll -o fixed.bc"));
+    for file in ["fixed.ll", "fixed.bc"] {
+        let said = text(&sandbox.attempt(&format!("compile {file} --no-cache --target gfx1030")).stderr);
+        assert!(said.contains("!absolute_symbol is not supported"), "{said}");
+    }
+}

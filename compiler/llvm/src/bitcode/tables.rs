@@ -229,6 +229,9 @@ impl<'s> Tables<'s> {
                     tuples.push((self.node_count, operands.to_vec()));
                     Item::Node(self.node_count)
                 }
+                (36, [_, pairs @ ..]) if pairs.iter().step_by(2).any(|kind| self.is_kind(*kind, "absolute_symbol")) => {
+                    return unsupported("!absolute_symbol is not supported");
+                }
                 (4 | 10 | 6 | 36 | 38 | 39, _) => {
                     match code {
                         4 => name = text(operands),
@@ -256,6 +259,10 @@ impl<'s> Tables<'s> {
             unit.metadata.define_named(name, ids.into_iter().map(|id| item(id, room)).collect());
         }
         unit.spend(cost)
+    }
+
+    fn is_kind(&self, number: u64, name: &str) -> bool {
+        self.metadata_kinds.get(&number).is_some_and(|known| known.as_str() == name)
     }
 
     /// The blob holds the lengths, as a bitstream, and then the characters.
