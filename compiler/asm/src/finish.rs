@@ -111,9 +111,7 @@ impl Assembler<'_, '_> {
 
     /// A relocation against a local label names its section instead. Returns that section, and the addend.
     fn retarget(&self, id: Id, kind: RelocationKind, addend: i64) -> (Option<SectionId>, i64) {
-        let needs_symbol =
-            matches!(kind, RelocationKind::GotPcRel | RelocationKind::GotPcRel32Lo | RelocationKind::GotPcRel32Hi);
-        match self.symbols.label(id).filter(|_| self.is_local(id) && !needs_symbol) {
+        match self.symbols.label(id).filter(|_| self.is_local(id) && !kind.uses_got()) {
             Some((section, offset)) => (Some(section), addend.wrapping_add(offset as i64)),
             None => (None, addend),
         }

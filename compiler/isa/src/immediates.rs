@@ -124,7 +124,6 @@ pub struct Hwreg {
 
 impl Hwreg {
     pub const MODE: u8 = 1;
-    pub const STATUS: u8 = 2;
     pub const SH_MEM_BASES: u8 = 15;
     pub const FLAT_SCRATCH_LO: u8 = 20;
     pub const FLAT_SCRATCH_HI: u8 = 21;

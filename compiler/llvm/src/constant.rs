@@ -1,5 +1,6 @@
 //! Constants as trees, and the bytes that they give a variable.
 
+use amdc_ir::evaluate::signed;
 use amdc_ir::{DataRelocation, Flags, Initializer, Op, SymbolId};
 
 use crate::lower::Cast;
@@ -46,11 +47,6 @@ impl Form {
 
 /// A number, or a distance from a symbol.
 pub type Scalar = (Option<SymbolId>, i64);
-
-pub fn sign_extend(bits: u64, width: u32) -> i64 {
-    let unused = 64 - width.min(64);
-    (bits << unused) as i64 >> unused
-}
 
 impl Constant {
     /// `used` counts the bytes of all the initializers of the module.
@@ -176,7 +172,7 @@ impl Constant {
             }
             _ => return cannot_evaluate(),
         };
-        Ok((symbol, sign_extend(value as u64, ir.bits())))
+        Ok((symbol, signed(value as u64, ir)))
     }
 }
 

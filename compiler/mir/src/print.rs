@@ -5,6 +5,7 @@
 
 use std::fmt::Write;
 
+use amdc_ir::evaluate::signed;
 use amdc_ir::{
     Block, Body, Convention, Diagnostic, Flags, FloatPredicate, IntPredicate, Op, Param, ParamFlags, Type, Value,
 };
@@ -54,10 +55,9 @@ fn words(table: &[(&str, Flags)], flags: Flags) -> String {
 }
 
 fn constant(ty: Type, bits: u64) -> String {
-    let unused = 64 - ty.bits().min(64);
     match ty {
         Type::S1 => format!("G_CONSTANT i1 {}", bits != 0),
-        _ => format!("G_CONSTANT i{} {}", ty.bits(), (bits << unused) as i64 >> unused),
+        _ => format!("G_CONSTANT i{} {}", ty.bits(), signed(bits, ty)),
     }
 }
 

@@ -1,12 +1,12 @@
 //! Addresses, stack slots, loads, stores and atomics.
 
+use amdc_ir::evaluate::signed;
 use amdc_ir::{
     Access, AddressSpace, AtomicOp, Block, FencedSpaces, Flags, IntPredicate, Op, Ordering, Scope, StackSlot, Type,
     Value,
 };
 
 use super::{Lowering, Operand, Values};
-use crate::constant::sign_extend;
 use crate::metadata::{Attachments, NodeId};
 use crate::types::{Class, Kind, TypeId};
 use crate::{Result, invalid, too_large, unsupported};
@@ -96,7 +96,7 @@ impl Lowering<'_> {
         let (mut ty, mut constant) = (indexed, 0i64);
         for (position, index) in indices.iter().enumerate() {
             let index_type = self.ir(index.ty);
-            let known = self.known_bits(index.value).map(|bits| sign_extend(bits, index_type.element_bits()));
+            let known = self.known_bits(index.value).map(|bits| signed(bits, index_type));
             match (self.unit.types.kind(ty), known) {
                 _ if position == 0 => {}
                 (&Kind::Array(element, _) | &Kind::Vector(element, _), _) => ty = element,
