@@ -156,3 +156,13 @@ fn floats_are_read_in_every_spelling() {
         assert!(body(&format!("define float @f() {{ ret float {text} }}")).contains(bits), "{text}");
     }
 }
+
+#[test]
+fn an_intrinsic_may_be_named_in_quotes() {
+    let calling = |name: &str| {
+        body(&format!(
+            "declare float @{name}(float)\ndefine float @f(float %x) {{ %y = call float @{name}(float %x) ret float %y }}"
+        ))
+    };
+    assert_eq!(calling("\"llvm.fabs.f32\""), calling("llvm.fabs.f32"));
+}

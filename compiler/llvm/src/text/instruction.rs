@@ -1,11 +1,13 @@
 //! The syntax of each instruction.
 
+use std::borrow::Cow;
+
 use amdc_ir::{AtomicOp, Flags, FloatPredicate, IntPredicate, Op, Ordering};
 use smallvec::SmallVec;
 
 use super::body::{BodyParser, Step};
 use super::constants::{cast_named, integer_op_named};
-use super::cursor::lossy;
+use super::cursor::{Name, lossy};
 use crate::attributes::FunctionAttributes;
 use crate::lower::{Argument, Atomicity, Call, Callee, Intrinsic, MemoryOperation, Operand};
 use crate::types::{Kind, TypeId};
@@ -358,9 +360,10 @@ impl<'s> BodyParser<'_, 's> {
     }
 
     fn callee(&mut self, space: u32) -> Result<Callee<'s>> {
-        if self.cursor.rest().starts_with(b"@llvm.") {
-            self.cursor.position += 1;
-            let word = self.cursor.word();
+        if self.cursor.rest().starts_with(b"@llvm.") || self.cursor.rest().starts_with(b"@\"llvm.") {
+            let Name::Text(Cow::Borrowed(word)) = self.cursor.sigil_name()? else {
+                return unsupported("an escape in an intrinsic's name is not supported");
+            };
             let (intrinsic, name) = *self.names.intrinsics.entry(word).or_insert_with(|| {
                 let name = str::from_utf8(word).unwrap_or_default();
                 (Intrinsic::named(name.trim_start_matches("llvm.")), name)
