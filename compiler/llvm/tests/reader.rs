@@ -29,6 +29,10 @@ fn wrong_types_are_refused() {
     refused_body("^%b = getelementptr { i32 }, ptr %p, i32 0, i32 %a  ret i32 0", "chosen by a constant");
     refused_body("^%b = call i32 @llvm.smax.i32(i32 %a)  ret i32 0", "do not suit @llvm.smax.i32");
     refused_body("%b = fadd float ^0x3FB999999999999A, 1.0  ret i32 0", "exactly");
+    refused_body(
+        "^%b = getelementptr [4 x i8], ptr %p, <3 x i8> zeroinitializer, <2 x i8> zeroinitializer  ret i32 0",
+        "one length",
+    );
     refused_body("^ret i64 0", "expected i32, but the type is i64");
     refused("@g = global [2 x i8] ^[i8 1]", "too few");
 }

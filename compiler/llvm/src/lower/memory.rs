@@ -86,7 +86,8 @@ impl Lowering<'_> {
         for index in indices {
             if self.expect_class(index.ty, Class::Int)?.is_vector() {
                 let wanted = self.unit.types.shaped_like(index.ty, self.unit.types.element(base.ty));
-                if std::mem::replace(&mut result, wanted) != wanted && self.ir(base.ty).is_vector() {
+                let earlier = std::mem::replace(&mut result, wanted);
+                if earlier != wanted && self.ir(earlier).is_vector() {
                     return invalid("the vectors of a getelementptr must have one length");
                 }
             }
@@ -112,9 +113,6 @@ impl Lowering<'_> {
             if let Some(known) = known.or((stride == 0).then_some(0)) {
                 constant = constant.wrapping_add(known.wrapping_mul(stride as i64));
                 continue;
-            }
-            if index_type.is_vector() && index_type.lanes() != ir.lanes() {
-                return invalid("the vectors of a getelementptr must have one length");
             }
             // With a constant moved past it, the partial sum may leave the object, unless nothing is negative.
             if constant != 0 && !flags.contains(Flags::NUW) {
