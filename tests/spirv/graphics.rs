@@ -121,3 +121,24 @@ fn colour_formats_choose_the_export() {
         assert_eq!(exports[0].target, if target == "gfx1100" { ExportTarget::Colour(0) } else { export });
     }
 }
+
+#[test]
+fn an_input_that_is_indexed_at_run_time_elsewhere_can_be_interpolated() {
+    const AT_CENTROID: u32 = 76;
+    let source = format!(
+        r#"Capability Shader; ExtInstImport %glsl "GLSL.std.450"; MemoryModel 0 1; EntryPoint Fragment %main "main" %in %out
+        Decorate %in Location 0; Decorate %in Flat; Decorate %out Location 0
+        {TYPES}
+        TypePointer %toIn Input %float4; TypePointer %toPart Input %float; TypePointer %toOut Output %float
+        Variable %toIn %in Input; Variable %toOut %out Output
+        Function %void %main 0 %plain; Label %only; IAdd %uint %index %1 %1; AccessChain %toPart %chosen %in %index
+            AccessChain %toPart %second %in %1; ExtInst %float %value %glsl {AT_CENTROID} %second; Store %out %value
+            Return; FunctionEnd"#
+    );
+    let sandbox = Sandbox::new();
+    sandbox.write("second.spv", assemble(&source));
+    sandbox.amdc("compile second.spv --no-cache --target gfx1030 -o second.elf");
+    let color = [0.5, 1.0, -2.0, 0.25].map(f32::to_bits);
+    let exports = Machine::new(&sandbox.read("second.elf")).run(vec![0; 17], Vec::new(), vec![Attribute::Flat(color)]);
+    assert_eq!(exports[0].channels[0].unwrap()[0], color[1]);
+}

@@ -5,7 +5,6 @@ use amdc_ir::{AddressSpace, Flags, FloatPredicate, Op, Type, Value};
 use spirv::{BuiltIn, GlslStd450Op};
 
 use super::interface::{DISTANCES_LOCATION, Home, Slot};
-use super::memory::Place;
 use super::subgroup::Axis;
 use super::{Parts, Translator};
 use crate::binary::Inst;
@@ -92,9 +91,7 @@ impl Translator<'_> {
     pub(super) fn interpolate_at(&mut self, inst: &Inst<'_>, op: GlslStd450Op) -> Read<Parts> {
         self.require_fragment("interpolation")?;
         let (pointer, e) = (self.pointer(inst.word(4)?)?, &self.e);
-        let Place::Input(first) = pointer.place else {
-            return unsupported("interpolating an input that is indexed at run time");
-        };
+        let first = self.input_behind(&pointer)?;
         let spot = match op {
             GlslStd450Op::InterpolateAtCentroid => Spot::Centroid,
             GlslStd450Op::InterpolateAtOffset => {

@@ -7,13 +7,13 @@ use amdc_ir::{Type, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 use spirv::BuiltIn;
 
-use super::memory::{Place, Pointer};
+use super::memory::{Base, Place, Pointer};
 use super::stage::REORDERING;
 use super::{Parts, Translator};
 use crate::declarations::{Decorations, Marks};
 use crate::reflection::{Scalar, Stage, Varying};
 use crate::state::MAX_LOCATIONS;
-use crate::types::Kind;
+use crate::types::{Kind, Layout};
 use crate::{Read, invalid, past_limit, unsupported};
 
 /// The first of the two locations that carry clip and cull distances to a fragment shader.
@@ -103,11 +103,31 @@ impl Translator<'_> {
     }
 
     pub(super) fn copy_indexed_inputs(&mut self) -> Read {
-        for (input, copy) in std::mem::take(&mut self.interface.indexed_inputs) {
+        for (input, copy) in self.interface.indexed_inputs.clone() {
             let parts = self.load(&input, Marks::empty())?;
             self.store(&copy, &parts, Marks::empty())?;
         }
         Ok(())
+    }
+
+    /// The first input scalar that a pointer leads to, which may be by way of the input's copy.
+    pub(super) fn input_behind(&self, pointer: &Pointer) -> Read<u32> {
+        if let Place::Input(first) = pointer.place {
+            return Ok(first);
+        }
+        for (input, copy) in &self.interface.indexed_inputs {
+            if let (Place::Input(first), Place::Memory(whole), Place::Memory(part)) =
+                (&input.place, &copy.place, &pointer.place)
+                && let (Base::Value(own), Base::Value(slot), None) = (whole.base, part.base, part.index)
+                && own == slot
+            {
+                let mut scalar = *first;
+                self.types
+                    .each_scalar(copy.ty, Layout::Natural, 0, &mut |_, at| scalar += u32::from(at < part.offset))?;
+                return Ok(scalar);
+            }
+        }
+        unsupported("interpolating an input that is indexed at run time")
     }
 
     pub(super) fn declare_output(&mut self, id: u32, ty: u32, initializer: Option<u32>) -> Read<Pointer> {
