@@ -308,3 +308,9 @@ fn halves_and_doubles_cannot_differ_in_their_denormals() {
         vertex_refusal("ExecutionMode %main DenormPreserve 64; ExecutionMode %main DenormFlushToZero 16", "", "");
     assert!(said.contains("only one of half and double precision"), "{said}");
 }
+
+#[test]
+fn a_group_operation_cannot_span_a_work_group() {
+    let said = vertex_refusal("", "Constant %uint %workgroup 2", "GroupNonUniformIAdd %uint %sum %workgroup 0 %1");
+    assert!(said.contains("must be the subgroup"), "{said}");
+}

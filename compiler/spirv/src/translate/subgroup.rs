@@ -40,6 +40,12 @@ impl Translator<'_> {
         // The older instructions have no scope before their operands.
         let is_old = (Op::SubgroupBallotKHR as u32..=Op::SubgroupReadInvocationKHR as u32).contains(&(inst.op as u32))
             && inst.op != Op::GroupNonUniformRotateKHR;
+        let has_scope = (Op::GroupNonUniformElect as u32..=Op::GroupNonUniformQuadSwap as u32)
+            .contains(&(inst.op as u32))
+            || inst.op == Op::GroupNonUniformRotateKHR;
+        if has_scope && self.constant(inst.word(2)?)? != spirv::Scope::Subgroup as u64 {
+            return invalid("the scope of a group operation must be the subgroup");
+        }
         let (e, first) = (&self.e, if is_old { 2 } else { 3 });
         let one = |value| Ok(Parts::from_elem(value, 1));
         let (condition, index) =
