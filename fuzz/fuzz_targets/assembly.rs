@@ -8,4 +8,6 @@ fuzz_target!(|data: &[u8]| {
     drop((object.to_relocatable(), object.to_code_object()));
 });
 
-fuzz_mutator!(|data: &mut [u8], size: usize, limit: usize, seed: u32| { amdc_fuzz::text::mutate(data, size, limit, seed) });
+fuzz_mutator!(|data: &mut [u8], size: usize, limit: usize, seed: u32| {
+    amdc_fuzz::text::mutate(data, size, limit, seed)
+});

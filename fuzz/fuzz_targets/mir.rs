@@ -7,4 +7,6 @@ fuzz_target!(|data: &[u8]| {
     module.functions.iter().for_each(|function| _ = function.body.verify());
 });
 
-fuzz_mutator!(|data: &mut [u8], size: usize, limit: usize, seed: u32| { amdc_fuzz::text::mutate(data, size, limit, seed) });
+fuzz_mutator!(|data: &mut [u8], size: usize, limit: usize, seed: u32| {
+    amdc_fuzz::text::mutate(data, size, limit, seed)
+});

@@ -12,4 +12,6 @@ fuzz_target!(init: rayon::ThreadPoolBuilder::new().num_threads(1).use_current_th
     faults.iter().flatten().for_each(|fault| amdc_fuzz::refused(&fault.diagnostic));
 });
 
-fuzz_mutator!(|data: &mut [u8], size: usize, limit: usize, seed: u32| { amdc_fuzz::text::mutate(data, size, limit, seed) });
+fuzz_mutator!(|data: &mut [u8], size: usize, limit: usize, seed: u32| {
+    amdc_fuzz::text::mutate(data, size, limit, seed)
+});
