@@ -151,3 +151,27 @@ fn a_triple_makes_a_compute_shader_a_kernel_that_runs() {
     let third = |factor: u32| sandbox.run_over_lanes(&format!("out/gfx1030/k.comp.FACTOR={factor}.hsaco"), "main")[2];
     assert_eq!([third(3), third(5)], [6, 10]);
 }
+
+#[test]
+fn an_include_that_is_edited_during_a_build_and_then_restored_leaves_no_stale_permutation() {
+    let sandbox = Sandbox::new();
+    // Asked to, it edits the header once, as a user might while the first permutation is being translated.
+    let script = "#!/bin/sh\ncase \"$*\" in\n*-M*) echo 'a: sky.frag.hlsl header';;\n*-Fo*) shift $(($# - 2))\n\
+        if [ -e edit ]; then sleep 0.1; rm edit; echo new >header; fi\ncp header \"$1\";;\nesac\n";
+    sandbox.write("script", script);
+    succeed(&mut sandbox.tool("install", "script dxc"));
+    let group = "sources = ['*.hlsl']\ntargets = ['gfx1030']\nfront-end = './dxc'\ndefines = { FOG = [0, 1] }";
+    sandbox.write("amdc.toml", format!("[[group]]\n{group}"));
+    let translations = |source: &str| {
+        sandbox.write("sky.frag.hlsl", source);
+        sandbox.write("header", "old\n");
+        sandbox.attempt("build --no-cache --jobs 1");
+        let kept = sandbox.tree("out/.spirv").into_iter();
+        let made = kept.filter(|(path, _)| path.extension().is_some_and(|extension| extension == "spv"));
+        made.map(|(_, bytes)| text(&bytes)).collect::<Vec<_>>()
+    };
+    assert_eq!(translations("first"), ["old\n"; 2]);
+    sandbox.write("edit", "");
+    assert_eq!(translations("second"), ["new\n"; 2]);
+    assert_eq!(translations("second"), ["old\n"; 2]);
+}

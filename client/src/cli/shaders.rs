@@ -166,7 +166,8 @@ struct Translator<'a> {
     root: PathBuf,
     out_dir: PathBuf,
     tools: HashMap<&'a str, Tool>,
-    /// Each input is read once in a build.
+    started: SystemTime,
+    /// Each input is read once in a build, so a digest does not stand for a file that was edited after `started`.
     digests: Mutex<HashMap<PathBuf, Option<blake3::Hash>>>,
 }
 
@@ -184,6 +185,7 @@ pub fn translate(
     if all.is_empty() {
         return Ok(Translated::default());
     }
+    let started = SystemTime::now();
     let absolute = |path: &Path| std::path::absolute(Path::new(".").join(path)).map_err(|error| error.to_string());
     let (root, out_dir) = (absolute(root)?, absolute(out_dir)?);
     let programs: BTreeSet<&str> = all.iter().map(|one| one.program.as_str()).collect();
@@ -192,7 +194,7 @@ pub fn translate(
         .map(|program| Ok((program, Tool::find(program, &root)?)))
         .collect::<Result<_, String>>()?;
     fs::create_dir_all(out_dir.join(".spirv")).map_err(|error| format!("{}: {error}", out_dir.display()))?;
-    let translator = Translator { root, out_dir, tools, digests: Mutex::default() };
+    let translator = Translator { root, out_dir, tools, started, digests: Mutex::default() };
 
     let shared = Mutex::new((all.iter().enumerate(), Translated::default()));
     let lock = || shared.lock().unwrap_or_else(PoisonError::into_inner);
@@ -233,7 +235,7 @@ impl Translator<'_> {
     }
 
     fn run(&self, one: &Translation) -> Result<(), String> {
-        let (tool, output, started) = (&self.tools[one.program.as_str()], one.output(&self.out_dir), SystemTime::now());
+        let (tool, output) = (&self.tools[one.program.as_str()], one.output(&self.out_dir));
         let scratch = |extension| output.with_extension(format!("{}.{extension}", std::process::id()));
         let (made, rule_file) = (scratch("new"), scratch("d"));
         let call = |more: &[&Path]| {
@@ -265,9 +267,9 @@ impl Translator<'_> {
         let read = prerequisites(&placed?);
         let inputs = with_rivals(one, &read).into_iter().map(|path| (path.clone(), self.digest(&path))).collect();
         let stamp = Stamp { tool: tool.identity.clone(), output: digest_of(&output), inputs };
-        // Without a stamp the tool runs again, which is right if its inputs are unknown or were edited while it ran.
+        // Without a stamp the tool runs again, which is right if its inputs are unknown or were edited in this build.
         let edited = |path: &PathBuf| self.root.join(path).metadata().and_then(|found| found.modified());
-        let is_settled = |path| edited(path).is_ok_and(|time| !(started..SystemTime::now()).contains(&time));
+        let is_settled = |path| edited(path).is_ok_and(|time| !(self.started..SystemTime::now()).contains(&time));
         let _ = match serde_json::to_vec(&stamp) {
             Ok(text) if !read.is_empty() && read.iter().all(is_settled) => {
                 fs::write(output.with_extension("json"), text)
