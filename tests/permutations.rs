@@ -61,22 +61,24 @@ fn the_front_end_runs_only_for_what_changed() {
 
 #[test]
 #[ignore = "needs glslangValidator"]
-fn watching_follows_an_include() {
+fn watching_follows_an_include_even_if_it_is_broken_from_the_start() {
     let sandbox = Sandbox::new();
     sandbox.write("a.comp", "#version 450\n#extension GL_GOOGLE_include_directive : require\n#include \"a b.h\"\n");
     let body = |value: u32| format!("layout(binding = 0) buffer B {{ uint x; }};\nvoid main() {{ x = {value}; }}\n");
-    sandbox.write("a b.h", body(1));
+    sandbox.write("a b.h", "broken;\n");
     sandbox.write("amdc.toml", "[[group]]\nsources = ['a.comp']\ntargets = ['gfx1030']");
     let mut watcher = sandbox.command("build --watch").stderr(Stdio::piped()).spawn().unwrap();
     let lines = BufReader::new(watcher.stderr.take().unwrap()).lines();
     let mut rounds = lines.filter(|line| line.as_ref().unwrap().starts_with("watching"));
     rounds.next();
-    let before = sandbox.tree("out/gfx1030");
-    sandbox.write("new.h", body(22));
-    std::fs::rename(sandbox.path("new.h"), sandbox.path("a b.h")).unwrap();
-    rounds.next();
+    let [before, after] = [1, 22].map(|value| {
+        sandbox.write("new.h", body(value));
+        std::fs::rename(sandbox.path("new.h"), sandbox.path("a b.h")).unwrap();
+        rounds.next();
+        sandbox.tree("out/gfx1030")
+    });
     watcher.kill().and_then(|()| watcher.wait()).unwrap();
-    assert!(before.len() == 1 && sandbox.tree("out/gfx1030") != before);
+    assert!(before.len() == 1 && after != before);
 }
 
 /// The stand-in for dxc checks only what it is asked, and how often.

@@ -222,6 +222,15 @@ impl Translator<'_> {
         *digests.entry(path.to_owned()).or_insert_with(|| digest_of(&self.root.join(path)))
     }
 
+    /// A tool that fails lists no inputs, so `--watch` follows the files that its messages name.
+    fn note_named_files(&self, said: &str) {
+        for path in said.split([':', '\n']).map(|word| Path::new(word.trim())) {
+            if self.root.join(path).is_file() {
+                self.digest(path);
+            }
+        }
+    }
+
     fn is_current(&self, one: &Translation) -> bool {
         let output = one.output(&self.out_dir);
         let stamp = fs::read(output.with_extension("json")).ok().and_then(|text| serde_json::from_slice(&text).ok());
@@ -264,7 +273,7 @@ impl Translator<'_> {
         });
         let _ = (fs::remove_file(made), fs::remove_file(rule_file));
 
-        let read = prerequisites(&placed?);
+        let read = prerequisites(&placed.inspect_err(|said| self.note_named_files(said))?);
         let inputs = with_rivals(one, &read).into_iter().map(|path| (path.clone(), self.digest(&path))).collect();
         let stamp = Stamp { tool: tool.identity.clone(), output: digest_of(&output), inputs };
         // Without a stamp the tool runs again, which is right if its inputs are unknown or were edited in this build.
