@@ -101,6 +101,7 @@ fn a_bad_manifest_says_why_and_builds_nothing() {
         ("source = ['k.ll']", "unknown field `source`, expected one of `sources`"),
         ("sources = ['k.ll']\nbudget = { VGPR = 1 }", "did you mean `vgprs`?"),
         ("sources = ['k.ll']\n[[group]]\nsources = ['k.ll']\ntargets = ['rdna2']", "would write the same output file"),
+        ("sources = ['k.ll']\n[[group]]\nsources = ['k.ll']\nsubdirectory = '.'", "would write the same output file"),
         ("sources = ['k.ll']\ndefines = { FOG = [0, 1] }", "`defines` are for GLSL and HLSL"),
         ("sources = ['*.spv']", "`*.spv` matches no file"),
         ("sources = ['../k.ll']", "without `..`"),

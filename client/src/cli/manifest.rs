@@ -162,12 +162,13 @@ impl Manifest {
             if plan.jobs.len() + sources.len() * variants.len() > JOB_LIMIT {
                 return Err(format!("a build is limited to {JOB_LIMIT} files and permutations"));
             }
+            let subdirectory = without_dots(&group.subdirectory);
             let emit = Some(group.emit.trim().to_ascii_lowercase())
                 .filter(|emit| !["", "code-object"].contains(&emit.as_str()));
             for (relative, variant) in
                 sources.iter().flat_map(|source| variants.iter().map(move |variant| (source, variant)))
             {
-                let (source, mut name) = (root.join(relative), group.subdirectory.join(relative));
+                let (source, mut name) = (root.join(relative), subdirectory.join(relative));
                 // `sky.vert` and `sky.frag` must stay apart.
                 if Stage::of_extension(relative).is_none() {
                     name.set_extension("");
@@ -199,6 +200,10 @@ impl Manifest {
         }
         Ok(plan)
     }
+}
+
+pub fn without_dots(path: &Path) -> PathBuf {
+    path.components().filter(|part| *part != Component::CurDir).collect()
 }
 
 fn stays_inside(path: &Path) -> bool {

@@ -13,6 +13,8 @@ use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
+use super::manifest::without_dots;
+
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
 pub enum Dialect {
     Glsl,
@@ -291,12 +293,11 @@ impl Translator<'_> {
 
 /// The files that were read, and every other place where an `#include` of one of them may have looked.
 fn with_rivals(one: &Translation, read: &[PathBuf]) -> BTreeSet<PathBuf> {
-    let tidy =
-        |path: &Path| path.components().filter(|part| *part != std::path::Component::CurDir).collect::<PathBuf>();
-    let read: BTreeSet<_> = read.iter().chain([&one.source]).map(|path| tidy(path)).collect();
+    let read: BTreeSet<_> = read.iter().chain([&one.source]).map(|path| without_dots(path)).collect();
     let parents = read.iter().filter_map(|path| path.parent());
-    let directories: BTreeSet<_> = parents.chain(one.include_dirs.iter().map(PathBuf::as_path)).map(tidy).collect();
-    let included = read.iter().filter(|path| **path != tidy(&one.source));
+    let directories: BTreeSet<_> =
+        parents.chain(one.include_dirs.iter().map(PathBuf::as_path)).map(without_dots).collect();
+    let included = read.iter().filter(|path| **path != without_dots(&one.source));
     let spellings =
         included.flat_map(|path| directories.iter().filter_map(move |directory| path.strip_prefix(directory).ok()));
     let rivals = spellings.flat_map(|spelling| directories.iter().map(move |directory| directory.join(spelling)));
