@@ -48,6 +48,18 @@ fn outputs_mirror_the_sources_and_unchanged_ones_are_left_alone() {
 }
 
 #[test]
+fn a_glob_leaves_out_just_what_it_would_take_in() {
+    let sandbox = Sandbox::new();
+    for name in ["a.ll", "b.ll", "b/kept.ll"] {
+        sandbox.write(name, scaled("k", 3));
+    }
+    sandbox
+        .write("amdc.toml", "[[group]]\nsources = ['./**/*.ll']\nexclude = ['./a.ll', 'b*.ll']\ntargets = ['gfx1030']");
+    sandbox.amdc("build --no-cache");
+    assert_eq!(paths(&sandbox, "out"), ["gfx1030/b/kept.hsaco"]);
+}
+
+#[test]
 fn untouched_files_are_not_read_again_but_any_touch_is_seen() {
     let sandbox = Sandbox::new();
     sandbox.write("k.ll", scaled("k", 3));

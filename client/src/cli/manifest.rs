@@ -222,8 +222,9 @@ impl Group {
             ));
         }
         let bad_pattern = |pattern: &String, error: glob::PatternError| format!("`{pattern}`: {error}");
-        let excluded =
-            self.exclude.iter().map(|pattern| glob::Pattern::new(pattern).map_err(|error| bad_pattern(pattern, error)));
+        let excluded = self.exclude.iter().map(|pattern| {
+            glob::Pattern::new(pattern.trim_start_matches("./")).map_err(|error| bad_pattern(pattern, error))
+        });
         let excluded = excluded.collect::<Result<Vec<_>, _>>()?;
         let absolute = |path: &Path| std::path::absolute(Path::new(".").join(path)).map_err(|error| error.to_string());
         let (root, out_dir) = (absolute(root)?, absolute(out_dir)?);
@@ -238,7 +239,8 @@ impl Group {
             }
             sources.extend(found.iter().filter_map(|path| path.strip_prefix(&root).ok()).map(Path::to_owned));
         }
-        sources.retain(|path| !excluded.iter().any(|pattern| pattern.matches_path(path)));
+        let as_in_sources = glob::MatchOptions { require_literal_separator: true, ..glob::MatchOptions::new() };
+        sources.retain(|path| !excluded.iter().any(|pattern| pattern.matches_path_with(path, as_in_sources)));
         sources.sort();
         sources.dedup();
         Ok(sources)
