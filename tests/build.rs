@@ -60,6 +60,16 @@ fn a_glob_leaves_out_just_what_it_would_take_in() {
 }
 
 #[test]
+fn the_sources_may_lie_within_the_output_directory() {
+    let sandbox = Sandbox::new();
+    sandbox.write("game/k.ll", scaled("k", 3));
+    let group = "[[group]]\nsources = ['k.ll']\ntargets = ['gfx1030']";
+    sandbox.write("game/amdc.toml", format!("out-dir = '{}'\n{group}", sandbox.path("").display()));
+    succeed(sandbox.command("build --no-cache").arg(sandbox.path("game/amdc.toml")));
+    assert_eq!(paths(&sandbox, "gfx1030"), ["k.hsaco"]);
+}
+
+#[test]
 fn untouched_files_are_not_read_again_but_any_touch_is_seen() {
     let sandbox = Sandbox::new();
     sandbox.write("k.ll", scaled("k", 3));

@@ -233,7 +233,7 @@ impl Group {
             let whole = Path::new(&glob::Pattern::escape(&root.to_string_lossy())).join(pattern);
             let found = glob::glob(&whole.to_string_lossy()).map_err(|error| bad_pattern(pattern, error))?;
             let mut found = found.collect::<Result<Vec<_>, _>>().map_err(|error| error.to_string())?;
-            found.retain(|path| path.is_file() && (out_dir == root || !path.starts_with(&out_dir)));
+            found.retain(|path| path.is_file() && (root.starts_with(&out_dir) || !path.starts_with(&out_dir)));
             if found.is_empty() {
                 return Err(format!("`{pattern}` matches no file"));
             }
