@@ -119,7 +119,10 @@ fn a_bad_manifest_says_why_and_builds_nothing() {
     let sandbox = Sandbox::new();
     sandbox.write("k.ll", scaled("k", 3));
     sandbox.write("k.bc", "");
+    let switches: String = (0..70).map(|number| format!("\nSWITCH{number} = [0, 1]")).collect();
+    let too_many = format!("sources = ['k.ll']\n[group.defines]{switches}");
     let cases = [
+        (too_many.as_str(), "limited to 10000000 files and permutations"),
         ("source = ['k.ll']", "unknown field `source`, expected one of `sources`"),
         ("sources = ['k.ll']\nbudget = { VGPR = 1 }", "did you mean `vgprs`?"),
         ("sources = ['k.ll']\n[[group]]\nsources = ['k.ll']\ntargets = ['rdna2']", "would write the same output file"),

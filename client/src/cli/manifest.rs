@@ -158,11 +158,11 @@ impl Manifest {
             Plan { manifest: path.to_owned(), out_dir, jobs: Vec::new(), items: Vec::new(), translations: Vec::new() };
         let (mut owners, mut translations) = (HashMap::<_, Vec<(usize, &[String])>>::new(), HashMap::new());
         for (group, ids) in self.group.iter().zip(target_ids) {
-            let (sources, variants) = (group.sources(root, &plan.out_dir)?, group.variants()?);
-            if plan.jobs.len() + sources.len() * variants.len() > JOB_LIMIT {
+            let sources = group.sources(root, &plan.out_dir)?;
+            if sources.len().max(1).saturating_mul(group.variant_count()) > JOB_LIMIT - plan.jobs.len() {
                 return Err(format!("a build is limited to {JOB_LIMIT} files and permutations"));
             }
-            let subdirectory = without_dots(&group.subdirectory);
+            let (variants, subdirectory) = (group.variants()?, without_dots(&group.subdirectory));
             let emit = Some(group.emit.trim().to_ascii_lowercase())
                 .filter(|emit| !["", "code-object"].contains(&emit.as_str()));
             for (relative, variant) in
@@ -260,6 +260,13 @@ impl Group {
         recipe.translation(source, dialect, &variant.options.entry, &variant.defines).map(Some)
     }
 
+    /// Known without making them, so that too many are refused at once.
+    fn variant_count(&self) -> usize {
+        let defines = self.defines.values().filter_map(toml::Value::as_array).map(Vec::len);
+        let axes = defines.chain(self.specializations.values().map(Vec::len)).chain([self.entries.len()]);
+        axes.fold(1, |count: usize, length| count.saturating_mul(length.max(1)))
+    }
+
     fn variants(&self) -> Result<Vec<Variant>, String> {
         let mut options = Options::default();
         (options.wave_size, options.emit) = (self.wave.map_or(0, NonZeroU32::get), self.emit.clone());
@@ -317,8 +324,8 @@ fn multiply(
     label: &str,
     set: impl Fn(&mut Variant, String),
 ) -> Result<(), String> {
-    if variants.len() * values.len() > JOB_LIMIT || values.is_empty() {
-        return Err(format!("each axis needs a value, and a build is limited to {JOB_LIMIT} permutations"));
+    if values.is_empty() {
+        return Err("each axis needs a value".to_owned());
     }
     if let Some(bad) = values.iter().find(|value| value.contains(['/', '\\', '\0'])) {
         return Err(format!("`{bad}` cannot be part of a file's name"));
