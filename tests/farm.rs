@@ -152,6 +152,23 @@ fn an_exported_cache_fills_another() {
 }
 
 #[test]
+fn an_export_drops_nothing_from_a_store_that_was_filled_under_a_larger_limit() {
+    let (sandbox, mut archive) = (Sandbox::new(), b"amdc cache 1\n".to_vec());
+    for byte in 0..24u8 {
+        let value = vec![byte; 1 << 20];
+        let key = blake3::hash(&value);
+        archive.extend_from_slice(key.as_bytes());
+        archive.extend_from_slice(&(value.len() as u64).to_le_bytes());
+        archive.extend_from_slice(&value);
+        archive.extend_from_slice(blake3::keyed_hash(key.as_bytes(), &value).as_bytes());
+    }
+    sandbox.write("in.bin", &archive);
+    sandbox.amdc("cache import in.bin --cache-size 64MiB");
+    sandbox.amdc("cache export out.bin --cache-size 16MiB");
+    assert_eq!(sandbox.read("out.bin").len(), archive.len());
+}
+
+#[test]
 #[ignore = "takes a minute"]
 fn a_hundred_kills_and_corruptions_give_no_wrong_byte() {
     let sandbox = Sandbox::new();

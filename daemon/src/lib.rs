@@ -72,7 +72,9 @@ impl LinkedCompiler for Compiler {
         transfer: Transfer<'_>,
     ) -> Result<u64, Box<dyn std::error::Error>> {
         let _claim = home.claim()?;
-        let store = amdc_queries::Store::open(home.directory(), cache_bytes)?;
+        // Opening a store trims it to the limit, and the daemon that filled it may have had a larger one.
+        let limit = if matches!(transfer, Transfer::Export(_)) { u64::MAX } else { cache_bytes };
+        let store = amdc_queries::Store::open(home.directory(), limit)?;
         let count = match transfer {
             Transfer::Export(out) => store.export(out),
             Transfer::Import(input) => store.import(input),
