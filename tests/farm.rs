@@ -129,6 +129,19 @@ fn a_client_compiles_over_tls_only_if_it_trusts_the_certificate() {
     assert_eq!(computed(&server.sandbox.json("daemon status"))["link"], 1);
 }
 
+#[test]
+#[ignore = "takes half a minute"]
+fn a_client_gives_up_on_a_daemon_that_is_silent() {
+    let (sandbox, silent) = (Sandbox::new(), std::net::TcpListener::bind("127.0.0.1:0").unwrap());
+    sandbox.write("nobody.pem", "");
+    let clients = ["http", "https"].map(|scheme| {
+        let mut command = sandbox.command("daemon status");
+        command.env("AMDC_SERVER", format!("{scheme}://{}", silent.local_addr().unwrap()));
+        command.env("AMDC_CA_FILE", "nobody.pem").stderr(Stdio::null()).spawn().unwrap()
+    });
+    assert_eq!(clients.map(|mut client| client.wait().unwrap().code()), [Some(3); 2]);
+}
+
 fn build(sandbox: &Sandbox, flags: &str) -> std::process::Command {
     let mut command = sandbox.command(&format!("compile --target gfx900,gfx1030,gfx1100 {flags}"));
     command.args(examples());

@@ -23,6 +23,10 @@ use crate::{CacheCheck, CompileResponse, DaemonStatus, Error, Home, Job, unix};
 /// HTTP/2 flow control: wide enough that the daemon keeps sending while the caller writes files.
 const RECEIVE_WINDOW: u32 = 16 << 20;
 const FRAME_SIZE: u32 = 1 << 20;
+const CONNECT_TIME: Duration = Duration::from_secs(10);
+/// A call pings a daemon on the network that has been quiet for this long, and fails if no answer comes.
+const KEEPALIVE_INTERVAL: Duration = Duration::from_secs(10);
+const KEEPALIVE_TIME: Duration = Duration::from_secs(20);
 /// A batch stops reading ahead once it holds this much source.
 const READ_AHEAD_BYTES: usize = 64 << 20;
 
@@ -92,7 +96,7 @@ impl Client {
                     Some(pem) => ClientTlsConfig::new().ca_certificate(Certificate::from_pem(pem)),
                     None => ClientTlsConfig::new().with_native_roots(),
                 };
-                endpoint = endpoint.tls_config(config).map_err(connection_error)?;
+                endpoint = endpoint.tls_config(config.timeout(CONNECT_TIME)).map_err(connection_error)?;
             }
             _ => {
                 return Err(Error::InvalidRequest(format!(
@@ -102,7 +106,8 @@ impl Client {
         }
         let header = credentials.token.map(|token| AsciiMetadataValue::try_from(format!("Bearer {token}"))).transpose();
         let bearer = Bearer(header.map_err(|_| Error::InvalidRequest("the token must be printable ASCII".to_owned()))?);
-        Self::new(bearer, async { tuned(endpoint).connect_timeout(Duration::from_secs(10)).connect().await })
+        let endpoint = tuned(endpoint).http2_keep_alive_interval(KEEPALIVE_INTERVAL).keep_alive_timeout(KEEPALIVE_TIME);
+        Self::new(bearer, async { endpoint.connect_timeout(CONNECT_TIME).connect().await })
     }
 
     fn over_socket(path: &Path) -> Result<Self, Error> {
