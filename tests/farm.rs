@@ -67,6 +67,7 @@ fn every_call_needs_the_token_and_none_may_change_the_store() {
         metrics("").starts_with("HTTP/1.1 401")
             && metrics(&format!("Authorization: Bearer {TOKEN}\r\n")).contains(line)
     );
+    assert!(metrics(&format!("authorization: bearer {TOKEN}\r\n")).contains(line));
     assert!(
         http_get(std::os::unix::net::UnixStream::connect(server.sandbox.cache.join("daemon/socket")).unwrap(), "")
             .contains(line)

@@ -13,6 +13,8 @@ use tonic::service::Routes;
 use tonic::transport::{Identity, Server, ServerTlsConfig};
 use tonic::{Code, Status};
 
+/// HTTP allows it in any letter case.
+const SCHEME: &[u8] = b"Bearer ";
 const SHORTEST_TOKEN: usize = 16;
 const HANDSHAKE_TIME: Duration = Duration::from_secs(10);
 
@@ -41,8 +43,11 @@ impl Gate {
 
     fn admit(self, request: &mut Request) -> Result<(), Status> {
         if let Self::Network(token) = self {
-            let given =
-                request.headers().get("authorization").and_then(|value| value.as_bytes().strip_prefix(b"Bearer "));
+            let parts = request
+                .headers()
+                .get("authorization")
+                .and_then(|value| value.as_bytes().split_at_checked(SCHEME.len()));
+            let given = parts.filter(|(scheme, _)| scheme.eq_ignore_ascii_case(SCHEME)).map(|(_, token)| token);
             // Hashes compare in constant time.
             if token.is_some() && token != given.map(blake3::hash) {
                 return Err(Status::unauthenticated("the token is wrong or missing"));
