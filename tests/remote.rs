@@ -299,6 +299,15 @@ fn a_server_that_is_down_silent_or_misnamed_costs_one_warning() {
 }
 
 #[test]
+fn an_empty_variable_counts_as_unset() {
+    let names = ["AMDC_REMOTE_HEADER_FILE", "AMDC_REMOTE_PLATFORM", "AMDC_REMOTE_TIMEOUT", "AMDC_CACHE_SIZE"];
+    let machine =
+        names.into_iter().fold(Machine::new("unix:nothing".to_owned()), |machine, name| machine.with(name, ""));
+    assert!(warning(&machine.build("gfx1030", "")).contains("No such file"));
+    assert_eq!(computed(&machine.sandbox.json("daemon status"))["link"], 4);
+}
+
+#[test]
 fn a_daemon_that_a_client_started_follows_the_clients_variables() {
     let machine = Machine::new("unix:nothing".to_owned());
     let alone = machine.sandbox.json("compile 0.ll --target gfx1030 --remote-exec");

@@ -76,7 +76,14 @@ impl Home {
         }
         // A build tool waits for every holder of its pipes, such as make's job server, so the daemon must inherit none.
         close_fds::set_fds_cloexec_threadsafe(3, &[]);
-        let mut daemon = Command::new(program)
+        let mut command = Command::new(program);
+        // An empty variable counts as unset, but the daemon's flags would take it for a value.
+        for (name, value) in std::env::vars_os() {
+            if value.is_empty() && name.as_encoded_bytes().starts_with(b"AMDC_") {
+                command.env_remove(name);
+            }
+        }
+        let mut daemon = command
             .args(["daemon", "run", "--detached"])
             .env("AMDC_CACHE_DIR", &self.directory)
             .stdin(Stdio::null())

@@ -82,8 +82,9 @@ pub fn variables() -> String {
     if std::env::var_os("AMDC_REMOTE").is_none_or(|address| address.is_empty()) {
         return String::new();
     }
-    let mut all: Vec<_> =
-        std::env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"AMDC_REMOTE")).collect();
+    let mut all: Vec<_> = std::env::vars_os()
+        .filter(|(name, value)| name.as_encoded_bytes().starts_with(b"AMDC_REMOTE") && !value.is_empty())
+        .collect();
     all.sort();
     blake3::hash(format!("{all:?}").as_bytes()).to_string()
 }
