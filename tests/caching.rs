@@ -256,6 +256,10 @@ fn check_cache_finds_a_forged_entry_and_keeps_the_input() {
     assert!(!sandbox.path("checked").exists());
     assert_eq!(sandbox.read("cache/daemon/crashes/0/source"), sandbox.read("m.ll"));
     assert!(text(&sandbox.read("cache/daemon/crashes/0/request.txt")).contains("targets gfx1030"));
+
+    sandbox.amdc("daemon stop");
+    sandbox.attempt("compile m.ll --target gfx1030 --check-cache -o checked");
+    assert!(sandbox.path("cache/daemon/crashes/1/source").exists(), "the next daemon must keep the first one");
 }
 
 #[test]

@@ -262,8 +262,8 @@ fn compile_here(
     match &report.result {
         Ok(_) => publish(state, job, source),
         Err(faults) if faults.iter().any(is_internal) && !is_cancelled() => {
-            let number = state.internal_errors.fetch_add(1, Relaxed);
-            crashes::record(&state.home.directory().join("daemon"), number, job, source.bytes(), faults);
+            state.internal_errors.fetch_add(1, Relaxed);
+            crashes::record(&state.home.directory().join("daemon"), job, source.bytes(), faults);
         }
         Err(_) => {}
     }

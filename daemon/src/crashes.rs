@@ -3,15 +3,20 @@
 use std::fs;
 use std::io;
 use std::path::Path;
+use std::sync::{Mutex, PoisonError};
 
 use amdc_queries::{Fault, IDENTITY, Job};
 
-/// Only this many are kept; each new one takes the place of an older one.
+/// Only this many are kept; each new one takes the place of the oldest, whichever daemon kept that.
 const SLOTS: u64 = 16;
 
 /// Writes `crashes/N/source` and `crashes/N/request.txt` in the daemon's own directory.
-pub fn record(daemon_directory: &Path, number: u64, job: &Job, source: &[u8], faults: &[Fault]) {
-    let directory = daemon_directory.join(format!("crashes/{}", number % SLOTS));
+pub fn record(daemon_directory: &Path, job: &Job, source: &[u8], faults: &[Fault]) {
+    static TURN: Mutex<()> = Mutex::new(());
+    let _turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
+    let slot = |number: u64| daemon_directory.join(format!("crashes/{number}"));
+    let written = |number: &u64| slot(*number).join("source").metadata().and_then(|found| found.modified()).ok();
+    let directory = slot((0..SLOTS).min_by_key(written).unwrap_or(0));
     let targets: Vec<_> = job.targets.iter().map(ToString::to_string).collect();
     let messages: Vec<_> = faults.iter().map(|fault| (&fault.function, &fault.diagnostic.message)).collect();
     let write = || -> io::Result<()> {
