@@ -232,6 +232,15 @@ fn a_report_gives_figures_and_what_got_worse() {
 }
 
 #[test]
+fn a_closed_pipe_hides_no_failure_of_verify() {
+    let sandbox = reported();
+    let (reader, writer) = std::io::pipe().unwrap();
+    drop(reader);
+    let output = sandbox.command("verify after/gfx1030/m.hsaco m.ll").stdout(writer).output().unwrap();
+    assert_eq!(output.status.code(), Some(1));
+}
+
+#[test]
 #[ignore = "needs chromium"]
 fn the_page_sorts_and_filters_and_keeps_names_as_text() {
     let sandbox = reported();

@@ -20,23 +20,20 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments) -> Result<(), Failure> {
-    let mut has_failed = false;
+    // A reader that closes the pipe must not end the checks, or hide their result.
+    let (mut has_failed, mut printed) = (false, Ok(()));
     for path in &arguments.objects {
         let (functions, complaints) = check(path, &arguments.wave).unwrap_or_else(|error| (0, vec![error.to_string()]));
         for complaint in &complaints {
-            writeln!(io::stderr(), "error: {}: {complaint}", path.display())?;
+            let _ = writeln!(io::stderr(), "error: {}: {complaint}", path.display());
         }
         if complaints.is_empty() {
-            writeln!(
-                io::stdout(),
-                "{}: {functions} {} verified",
-                path.display(),
-                if functions == 1 { "function" } else { "functions" }
-            )?;
+            let noun = if functions == 1 { "function" } else { "functions" };
+            printed = printed.and(writeln!(io::stdout(), "{}: {functions} {noun} verified", path.display()));
         }
         has_failed |= !complaints.is_empty();
     }
-    if has_failed { Err(Failure::reported(Exit::Refused)) } else { Ok(()) }
+    if has_failed { Err(Failure::reported(Exit::Refused)) } else { Ok(printed?) }
 }
 
 /// The number of functions in a file, and the first violation in each.
