@@ -207,9 +207,12 @@ fn tuned(endpoint: Endpoint) -> Endpoint {
         .max_frame_size(FRAME_SIZE)
 }
 
-fn connection_error(error: impl std::error::Error) -> Error {
-    let root = std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source()).last();
-    Error::Connection(root.map(ToString::to_string).unwrap_or_default())
+pub fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
+    std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error).to_string()
+}
+
+fn connection_error(error: impl std::error::Error + 'static) -> Error {
+    Error::Connection(root_cause(&error))
 }
 
 /// The responses of [`Client::compile`].

@@ -19,6 +19,13 @@ pub struct Job {
     pub batch: u64,
 }
 
+impl Job {
+    /// One that is no part of a daemon's call.
+    pub fn new(targets: Vec<TargetChoice>, options: Options) -> Self {
+        Self { targets, options, label: Vec::new(), explain: false, batch: 0 }
+    }
+}
+
 #[derive(Clone, Copy, PartialEq, Eq, Debug, Serialize)]
 pub enum TargetChoice {
     Named(Target),

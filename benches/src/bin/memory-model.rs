@@ -172,7 +172,7 @@ fn main() -> Result<ExitCode> {
             return Err(String::from_utf8_lossy(&llc.stderr).into());
         }
         let targets = TargetChoice::expand(std::slice::from_ref(name))?;
-        let job = Job { targets, options: Options::default(), label: Vec::new(), explain: false, batch: 0 };
+        let job = Job::new(targets, Options::default());
         let outputs = amdc_queries::compile_uncached(&job, &Source::new(text.clone().into_bytes())).result;
         let object = outputs.map_err(|faults| faults[0].diagnostic.message.clone())?.remove(0).content;
         let (theirs, ours) = (all_promises(&llc.stdout, name.parse()?)?, all_promises(&object, name.parse()?)?);

@@ -202,6 +202,11 @@ impl Manifest {
     }
 }
 
+/// The empty path is the working directory.
+pub fn absolute(path: &Path) -> Result<PathBuf, String> {
+    std::path::absolute(Path::new(".").join(path)).map_err(|error| error.to_string())
+}
+
 pub fn without_dots(path: &Path) -> PathBuf {
     path.components().filter(|part| *part != Component::CurDir).collect()
 }
@@ -226,7 +231,6 @@ impl Group {
             glob::Pattern::new(pattern.trim_start_matches("./")).map_err(|error| bad_pattern(pattern, error))
         });
         let excluded = excluded.collect::<Result<Vec<_>, _>>()?;
-        let absolute = |path: &Path| std::path::absolute(Path::new(".").join(path)).map_err(|error| error.to_string());
         let (root, out_dir) = (absolute(root)?, absolute(out_dir)?);
         let mut sources = Vec::new();
         for pattern in &self.sources {

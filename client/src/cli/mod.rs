@@ -24,7 +24,7 @@ use std::time::Duration;
 pub use failure::{Exit, Failure, finish};
 pub use remote::RemoteSettings;
 
-pub use crate::client::is_loopback;
+pub use crate::client::{is_loopback, root_cause};
 use crate::{CompileResponse, Error, Home, Job};
 
 /// What the daemon needs of the operating system.

@@ -13,7 +13,7 @@ use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
-use super::manifest::without_dots;
+use super::manifest::{absolute, without_dots};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
 pub enum Dialect {
@@ -188,7 +188,6 @@ pub fn translate(
         return Ok(Translated::default());
     }
     let started = SystemTime::now();
-    let absolute = |path: &Path| std::path::absolute(Path::new(".").join(path)).map_err(|error| error.to_string());
     let (root, out_dir) = (absolute(root)?, absolute(out_dir)?);
     let programs: BTreeSet<&str> = all.iter().map(|one| one.program.as_str()).collect();
     let tools = programs

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
-use amdc_client::cli::{RemoteSettings, read_text, system};
+use amdc_client::cli::{RemoteSettings, read_text, root_cause, system};
 use bazel_remote_apis::build::bazel::remote::execution::v2 as api;
 use bazel_remote_apis::google::{protobuf, rpc};
 use prost::Message;
@@ -101,10 +101,6 @@ fn channel(settings: &RemoteSettings) -> Result<Channel, String> {
         tls = tls.identity(Identity::from_pem(&pem, &pem));
     }
     Ok(tuned(endpoint("https")?).tls_config(tls).map_err(|error| root_cause(&error))?.connect_lazy())
-}
-
-fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
-    std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error).to_string()
 }
 
 /// A failure, in words for the user.

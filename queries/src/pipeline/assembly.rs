@@ -47,10 +47,5 @@ fn assemble((source, target, wave, format): (Item<Bytes>, Target, Option<WaveSiz
     let object = amdc_asm::assemble_file(&source.get()?.0, target, wave)
         .map_err(|_| Diagnostic::invalid("the text has errors"))?;
     let os = if object.header.os_abi == OsAbi::Hsa { Os::Hsa } else { Os::None };
-    Ok(Output {
-        reflection: None,
-        target: target.to_string(),
-        extension: format.extension(os).to_owned(),
-        content: amdc_link::write(&object, format)?,
-    })
+    Ok(Output::new(target, format.extension(os), amdc_link::write(&object, format)?))
 }

@@ -28,7 +28,7 @@ type Expected = BTreeMap<String, (Word, Option<u32>)>;
 
 pub fn parse(case: &Case) -> Option<Module> {
     let targets = TargetChoice::expand(std::slice::from_ref(&case.cpu)).ok()?;
-    let job = Job { targets, options: Options::default(), label: Vec::new(), explain: false, batch: 0 };
+    let job = Job::new(targets, Options::default());
     amdc_queries::module_after(Stage::Parse, &job, &Source::new(case.ir.clone().into_bytes())).ok()
 }
 

@@ -100,13 +100,7 @@ fn glslang(source: &Path) -> Result<Vec<u8>> {
 fn compile(module: &[u8], target: &str, mut options: Options) -> Result<Output> {
     let (name, lanes) = target.split_once('/').map_or((target, None), |(name, lanes)| (name, Some(lanes)));
     lanes.into_iter().try_for_each(|lanes| Result::Ok(options.set_wave(lanes.parse()?)?))?;
-    let job = Job {
-        targets: TargetChoice::expand(&[name.to_owned()])?,
-        options,
-        label: Vec::new(),
-        explain: false,
-        batch: 0,
-    };
+    let job = Job::new(TargetChoice::expand(&[name.to_owned()])?, options);
     Ok(compile_uncached(&job, &Source::new(module.to_vec()))
         .result
         .map_err(|faults| faults[0].diagnostic.to_string())?

@@ -62,7 +62,7 @@ impl<'a> Case<'a> {
         options.set_wave(self.program.wave).map_err(|error| Verdict::Fails("the generator", error))?;
         let targets = TargetChoice::expand(&[self.program.target.into()])
             .map_err(|error| Verdict::Fails("the generator", error))?;
-        let job = Job { targets, options, label: Vec::new(), explain: false, batch: 0 };
+        let job = Job::new(targets, options);
         let refusal = |faults: Vec<amdc_queries::Fault>| match &faults[0].diagnostic {
             fault if fault.message.contains("that it may use") => Verdict::NotRun("its register budget is too small"),
             fault if fault.severity == Severity::Internal => Verdict::Fails("an internal error", fault.message.clone()),
