@@ -2,7 +2,7 @@
 //!
 //! It decodes the object's own bytes, and starts waves from the kernel descriptor as hardware does. It is stricter
 //! than hardware: an access outside a buffer, a register beyond the declared count, or the use of a load that was not
-//! waited for is a [`Fault`]. Timing and hazards are not modelled; `amdc-verify` checks those.
+//! waited for is a [`Fault`]. Hazards are not modelled; `amdc-verify` checks those.
 
 mod access;
 mod buffer;

@@ -1,4 +1,6 @@
 //! Runs the shader of a PAL object in a memory that the caller lays out, as a graphics driver would.
+//!
+//! Any address from `1 << 40` to `1 << 47` is free for the caller.
 
 use std::collections::BTreeMap;
 
@@ -20,9 +22,6 @@ use crate::{Error, Options};
 
 /// What the first user SGPR should hold: the low half of the address of the table with the scratch descriptor.
 pub const GLOBAL_TABLE: u32 = 0x7f00_0000;
-/// The first address that is free for tables with 32-bit pointers, which take their upper half from the code's address.
-/// Any address from `1 << 40` to `1 << 47` is free as well.
-pub const TABLES: u64 = IMAGE_ADDRESS + 0x8000_0000;
 
 /// The dword address of each stage's first resource register, which its second follows.
 const STAGES: [(&str, u32); 7] = [

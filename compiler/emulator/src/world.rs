@@ -6,7 +6,7 @@ use std::rc::Rc;
 use rustc_hash::FxHashMap;
 
 use crate::Step;
-use crate::graphics::{Dimension, ExportTarget};
+use crate::graphics::ExportTarget;
 
 /// Gives the dword that a place starts with. Its argument is a hash of the place.
 pub type Seed = Rc<dyn Fn(u64) -> u32>;
@@ -39,8 +39,6 @@ pub enum Output {
 pub(crate) struct World {
     seed: Seed,
     written: FxHashMap<(Space, u64), u32>,
-    /// What every image is taken to be before GFX10, where only its descriptor says.
-    pub dimension: Dimension,
     pub outputs: BTreeMap<Output, u32>,
     pub stored_bytes: BTreeSet<u8>,
 }
@@ -56,13 +54,7 @@ pub(crate) fn hash(values: impl IntoIterator<Item = u64>) -> u64 {
 
 impl World {
     pub fn new(seed: Seed) -> Self {
-        Self {
-            seed,
-            dimension: Dimension::Line,
-            written: FxHashMap::default(),
-            outputs: BTreeMap::new(),
-            stored_bytes: BTreeSet::new(),
-        }
+        Self { seed, written: FxHashMap::default(), outputs: BTreeMap::new(), stored_bytes: BTreeSet::new() }
     }
 
     pub fn initial(&self, place: impl IntoIterator<Item = u64>) -> u32 {

@@ -16,7 +16,8 @@ pub(super) fn image(decoded: &Decoded, wave: &mut Wave, world: &mut World) -> St
     let (inst, facts, mods) = (&decoded.inst, decoded.facts, &decoded.inst.mods);
     let dimension = match wave.isa.generation() >= Generation::Gfx10 {
         true => Dimension::ALL[usize::from(mods.dim & 7)],
-        false => world.dimension,
+        // Only the descriptor would say, and that is made up.
+        false => Dimension::Line,
     };
     let request = Request { decoded, dimension };
     let scalars = decoded.reads.iter().filter(|register| register.is_scalar_register());
