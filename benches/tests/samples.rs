@@ -30,3 +30,11 @@ fn a_write_back_that_is_scheduled_after_a_load_does_not_hide_it() {
 fn memory_is_ordered_as_strictly_as_by_llc() {
     assert_eq!(passes(env!("CARGO_BIN_EXE_memory-model"), "--target gfx942,gfx1030").lines().count(), 2);
 }
+
+#[test]
+#[ignore = "needs glslang-tools and mesa-vulkan-drivers"]
+fn shaders_agree_with_lavapipe() {
+    let shaders = std::fs::read_dir("shaders").unwrap().map(|entry| entry.unwrap().path().display().to_string());
+    let printed = passes(env!("CARGO_BIN_EXE_lavapipe"), &(shaders.collect::<Vec<_>>().join(" ") + " --runs 1"));
+    assert!(printed.contains("agree with lavapipe"), "{printed}");
+}

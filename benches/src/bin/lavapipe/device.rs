@@ -15,8 +15,10 @@ pub struct Lavapipe {
 
 impl Lavapipe {
     pub fn open() -> Result<Lavapipe> {
-        // SAFETY: see the top of the file.
+        // SAFETY: see the top of the file. The program has one thread as yet, so it may change its environment.
         unsafe {
+            // By default lavapipe chooses levels and filters with shortcuts.
+            std::env::set_var("GALLIVM_PERF", "no_rho_approx,no_quad_lod,no_aos_sampling");
             let entry = ash::Entry::load()?;
             let application = vk::ApplicationInfo::default().api_version(vk::API_VERSION_1_3);
             let instance =
