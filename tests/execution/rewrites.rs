@@ -156,3 +156,25 @@ fn gds_may_finish_after_later_lds() {
     let text = assembly("amd-amdpal", "gfx900", source);
     assert!(between(&text, "ds_add_rtn", "global_store").contains("lgkmcnt(0)"), "{text}");
 }
+
+#[test]
+fn an_alias_scope_holds_for_one_turn_of_its_loop() {
+    let body = "%row = getelementptr [4 x i32], ptr addrspace(3) @rows, i32 %lane
+        store volatile <4 x i32> splat (i32 1), ptr addrspace(3) %row
+        %hidden = call ptr addrspace(3) asm \"\", \"=v,0\"(ptr addrspace(3) %row)
+        br label %loop
+      loop:
+        %turn = phi i32 [0, %entry], [%next, %loop]
+        call void @llvm.experimental.noalias.scope.decl(metadata !2)
+        %next = add i32 %turn, 1
+        %from = getelementptr i32, ptr addrspace(3) %row, i32 %turn
+        %to = getelementptr i32, ptr addrspace(3) %hidden, i32 %next
+        %old = load i32, ptr addrspace(3) %from, !alias.scope !2
+        %y = add i32 %old, %x
+        store i32 %y, ptr addrspace(3) %to, !noalias !2
+        %goes_on = icmp ult i32 %next, 3
+        br i1 %goes_on, label %loop, label %end
+      end:";
+    let rest = "@rows = addrspace(3) global [256 x i32] poison, align 16\n!0 = !{!0}\n!1 = !{!1, !0}\n!2 = !{!1}";
+    Compiled::new(&(kernel("k", UNOPTIMIZED, body) + rest)).expect_lanes("k", |lane| 1 + 3 * lane);
+}
