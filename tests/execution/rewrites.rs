@@ -178,3 +178,13 @@ fn an_alias_scope_holds_for_one_turn_of_its_loop() {
     let rest = "@rows = addrspace(3) global [256 x i32] poison, align 16\n!0 = !{!0}\n!1 = !{!1, !0}\n!2 = !{!1}";
     Compiled::new(&(kernel("k", UNOPTIMIZED, body) + rest)).expect_lanes("k", |lane| 1 + 3 * lane);
 }
+
+#[test]
+fn only_the_inner_bound_of_a_clamp_rules_out_a_nan() {
+    let body = "%bits = or i32 %x, 2143289344
+        %nan = bitcast i32 %bits to float
+        %below = call afn float @llvm.minnum.f32(float %nan, float 5.0)
+        %within = call afn nnan float @llvm.maxnum.f32(float %below, float 2.0)
+        %y = fptoui float %within to i32";
+    Compiled::new(&kernel("k", UNOPTIMIZED, body)).expect_lanes("k", |_| 5);
+}

@@ -116,7 +116,8 @@ impl Folder<'_> {
         let [x, first] = self.matching(inner, if op == Op::MinNum { Op::MaxNum } else { Op::MinNum })?;
         let [low, high] = if op == Op::MinNum { [first, bound] } else { [bound, first] };
         let keeps_nans = !self.builder.tables.attributes.float_mode.ieee && op == Op::MinNum;
-        (self.number(low)? <= self.number(high)? && (keeps_nans || flags.contains(Flags::NO_NANS)))
+        let has_no_nans = self.builder.inst(inner).flags.contains(Flags::NO_NANS);
+        (self.number(low)? <= self.number(high)? && (keeps_nans || has_no_nans))
             .then(|| self.float(Op::FMed3, &mut [x, low, high], flags))
     }
 
