@@ -188,3 +188,15 @@ fn only_the_inner_bound_of_a_clamp_rules_out_a_nan() {
         %y = fptoui float %within to i32";
     Compiled::new(&kernel("k", UNOPTIMIZED, body)).expect_lanes("k", |_| 5);
 }
+
+#[test]
+fn nothing_is_fused_across_an_arithmetic_fence() {
+    let body = "%number = uitofp i32 %x to float
+        %factor = fadd float %number, 4097.0
+        %product = fmul contract float %factor, 4097.0
+        %fenced = call float @llvm.arithmetic.fence.f32(float %product)
+        %rest = fsub contract float %fenced, 16777216.0
+        %y = fptoui float %rest to i32";
+    let expected = |lane: u32| ((lane + 4097) as f32 * 4097.0) as u32 - (1 << 24);
+    Compiled::new(&kernel("k", "", body)).expect_lanes("k", expected);
+}

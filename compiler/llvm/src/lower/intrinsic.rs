@@ -41,6 +41,7 @@ pub enum Intrinsic {
     StackSave,
     StackRestore,
     FirstArgument,
+    ArithmeticFence,
     ObjectSize,
     ReadRegister,
     Zero,
@@ -144,7 +145,8 @@ impl Intrinsic {
             }
             "stacksave" => StackSave,
             "stackrestore" => StackRestore,
-            "expect" | "expect.with.probability" | "ssa.copy" | "arithmetic.fence" | "annotation" => FirstArgument,
+            "expect" | "expect.with.probability" | "ssa.copy" | "annotation" => FirstArgument,
+            "arithmetic.fence" => ArithmeticFence,
             "launder.invariant.group" | "strip.invariant.group" | "ptr.annotation" => FirstArgument,
             "read_register" | "read_volatile_register" => ReadRegister,
             "objectsize" => ObjectSize,
@@ -331,6 +333,8 @@ impl Lowering<'_> {
                 Operand::VOID
             }
             (FirstArgument, &[first, ..]) => first,
+            // No rule of algebra looks through a `freeze`.
+            (ArithmeticFence, &[value]) => self.freeze(value)?,
             (ObjectSize, &[_, least, ..]) => {
                 let (ir, unknown) = (self.expect_scalar(ty, Class::Int)?, self.immediate(least)?.wrapping_sub(1));
                 Operand { ty, value: self.builder.constant(ir, unknown) }
