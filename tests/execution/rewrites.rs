@@ -200,3 +200,28 @@ fn nothing_is_fused_across_an_arithmetic_fence() {
     let expected = |lane: u32| ((lane + 4097) as f32 * 4097.0) as u32 - (1 << 24);
     Compiled::new(&kernel("k", "", body)).expect_lanes("k", expected);
 }
+
+#[test]
+fn a_frozen_uniform_phi_has_one_value_in_all_lanes() {
+    let body = "%group = call i32 @llvm.amdgcn.workgroup.id.x()
+        %is_later = icmp ne i32 %group, 0
+        br i1 %is_later, label %set, label %join
+      set:
+        %loaded = load volatile float, ptr addrspace(1) %buffer
+        %truth = fcmp ogt float %loaded, 1.0
+        br label %join
+      join:
+        %maybe = phi float [undef, %entry], [%loaded, %set]
+        %frozen = freeze float %maybe
+        %bits = bitcast float %frozen to i32
+        %is_positive = icmp sgt i32 %bits, 0
+        %chosen = select i1 %is_positive, i32 %x, i32 100
+        br i1 %is_positive, label %yes, label %no
+      yes:
+        store volatile i32 0, ptr addrspace(1) %place
+        br label %no
+      no:
+        %taken = phi i32 [%x, %yes], [100, %join]
+        %y = sub i32 %chosen, %taken";
+    Compiled::new(&kernel("k", "", body)).expect_lanes("k", |_| 0);
+}

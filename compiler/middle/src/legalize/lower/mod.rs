@@ -21,7 +21,7 @@ mod vector;
 use amdc_ir::cfg::Dominators;
 use amdc_ir::{Arrival, Block, Body, Builder, Context, Diagnostic, Flags, Inst, IntPredicate, Op, Type, Value};
 use amdc_target::LegalizeTraits;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::{SmallVec, smallvec};
 
 use super::combine::Combiner;
@@ -44,6 +44,7 @@ pub fn lower(body: &Body, divergence: &Divergence, context: &Context, traits: &L
         c: Combiner::new(out, traits, divergence, Dominators::new(body), capacity),
         uses: body.use_counts(),
         usage: usage::Usage::of(body),
+        frozen: usage::uniformly_frozen(body, divergence),
         parts: Vec::with_capacity(capacity),
         spans: vec![(0, 0); body.insts().len()],
         phis: FxHashMap::default(),
@@ -66,6 +67,7 @@ struct Lowerer<'a> {
     c: Combiner<'a>,
     uses: Vec<u32>,
     usage: usage::Usage,
+    frozen: FxHashSet<Value>,
     parts: Vec<Value>,
     /// Where each value's parts start and end.
     spans: Vec<(u32, u32)>,
@@ -259,6 +261,9 @@ impl Lowerer<'_> {
                 parts = self.pack_dwords(&parts, body.ty(phi));
             }
             for (carrier, mut part) in self.phi_carriers(phi).into_iter().zip(parts) {
+                if self.frozen.contains(&phi) {
+                    part = self.c.freeze(part);
+                }
                 if self.c.is_undef(part) {
                     part = self.c.undef(self.c.ty(carrier));
                 } else if self.c.ty(part) != self.c.ty(carrier) {

@@ -1,6 +1,9 @@
 //! What the users of a value want of it.
 
-use amdc_ir::{Body, Flags, Op, Value};
+use amdc_ir::{Body, Effect, Flags, Op, Value};
+use rustc_hash::FxHashSet;
+
+use crate::legalize::divergence::Divergence;
 
 pub struct Usage(Vec<u16>);
 
@@ -34,4 +37,18 @@ impl Usage {
     pub fn is_only_added(&self, value: Value) -> bool {
         self.0[value.index()] & NOT_ONLY_ADDED == 0
     }
+}
+
+/// The values that a uniform `freeze` is computed from. An unset VGPR among them would differ between lanes.
+pub fn uniformly_frozen(body: &Body, divergence: &Divergence) -> FxHashSet<Value> {
+    let is_root = |&value: &Value| body.inst(value).op == Op::Freeze && !divergence.is_divergent(value);
+    let mut pending: Vec<Value> = body.values().filter(is_root).collect();
+    let mut found = FxHashSet::default();
+    while let Some(value) = pending.pop() {
+        let op = body.inst(value).op;
+        if (op == Op::Phi || op.effect() == Effect::Pure) && found.insert(value) {
+            pending.extend_from_slice(body.args(value));
+        }
+    }
+    found
 }
