@@ -225,3 +225,18 @@ fn a_frozen_uniform_phi_has_one_value_in_all_lanes() {
         %y = sub i32 %chosen, %taken";
     Compiled::new(&kernel("k", "", body)).expect_lanes("k", |_| 0);
 }
+
+#[test]
+fn a_load_after_an_acquire_avoids_the_scalar_cache() {
+    let source = r#"define amdgpu_kernel void @k(ptr addrspace(1) %data, ptr addrspace(3) %flag) {
+        %ready = load atomic i32, ptr addrspace(3) %flag syncscope("workgroup") monotonic, align 4
+        fence syncscope("workgroup") acquire
+        %old = load i32, ptr addrspace(1) %data
+        %new = add i32 %old, %ready
+        store i32 %new, ptr addrspace(1) %data
+        store atomic i32 1, ptr addrspace(3) %flag syncscope("workgroup") release, align 4
+        ret void
+    }"#;
+    let text = assembly("amd-amdhsa", "gfx1030", source);
+    assert!(between(&text, "buffer_gl0_inv", "global_store").contains("global_load_dword"), "{text}");
+}

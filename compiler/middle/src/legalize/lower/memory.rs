@@ -37,9 +37,17 @@ pub fn first_clobbered(body: &Body, divergence: &Divergence) -> Value {
         return Value(0);
     }
     let Some(first) = body.values().find(writes_global) else { return Value::NONE };
-    // Another wave may have come as far as that write, and then through a barrier.
-    let first =
-        body.values().find(|&value| body.inst(value).op == Op::Barrier).map_or(first, |barrier| barrier.min(first));
+    // Another wave may have come as far as that write, and then through a barrier or a release.
+    let meets_other_waves = |value: &Value| match body.inst(*value) {
+        inst if inst.op.has_access() => {
+            let access = inst.access();
+            access.ordering.acquires()
+                && access.scope() >= amdc_ir::Scope::Workgroup
+                && access.fenced_spaces().contains(amdc_ir::FencedSpaces::GLOBAL)
+        }
+        inst => inst.op == Op::Barrier,
+    };
+    let first = body.values().find(meets_other_waves).map_or(first, |meeting| meeting.min(first));
     let home = divergence.home(first);
     let outermost_loop =
         body.blocks().find(|&header| header <= home && divergence.plan[header.index()].latch >= Some(home));
