@@ -240,3 +240,17 @@ fn a_load_after_an_acquire_avoids_the_scalar_cache() {
     let text = assembly("amd-amdhsa", "gfx1030", source);
     assert!(between(&text, "buffer_gl0_inv", "global_store").contains("global_load_dword"), "{text}");
 }
+
+#[test]
+fn a_callee_widens_short_addresses_by_its_own_high_bits() {
+    let callee = r#"define internal i32 @high(ptr addrspace(6) %short) "amdgpu-32bit-address-high-bits"="7" {
+        %long = addrspacecast ptr addrspace(6) %short to ptr addrspace(4)
+        %number = ptrtoint ptr addrspace(4) %long to i64
+        %shifted = lshr i64 %number, 32
+        %high = trunc i64 %shifted to i32
+        ret i32 %high
+    }"#;
+    let body = "%short = inttoptr i32 16 to ptr addrspace(6)
+        %y = call i32 @high(ptr addrspace(6) %short)";
+    Compiled::new(&(kernel("k", "", body) + callee)).expect_lanes("k", |_| 7);
+}

@@ -49,10 +49,13 @@ fn inlinable<'a>(body: &Body, call: Value, symbols: &[Known<'a>]) -> Option<(&'a
     let suits = |ours, theirs| ours == theirs || theirs == Denormals::Dynamic;
     let copies_elsewhere =
         |param: &Param| param.flags.contains(ParamFlags::BYVAL) && param.ty != Type::pointer(AddressSpace::Private);
+    let widens_otherwise = body.tables.attributes.constant32_high_bits != callee.tables.attributes.constant32_high_bits
+        && callee.insts().iter().any(|inst| inst.ty.space() == Some(AddressSpace::Constant32));
     let fits = same_types(&expected.params, &actual.params)
         && same_types(&expected.results, &actual.results)
         && suits(ours.single, theirs.single)
         && suits(ours.half_and_double, theirs.half_and_double)
+        && !widens_otherwise
         && !actual.params.iter().any(copies_elsewhere)
         // Its stack would no longer shrink on return.
         && !callee.insts().iter().any(|inst| inst.op == Op::DynamicAlloca);
