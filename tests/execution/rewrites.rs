@@ -254,3 +254,11 @@ fn a_callee_widens_short_addresses_by_its_own_high_bits() {
         %y = call i32 @high(ptr addrspace(6) %short)";
     Compiled::new(&(kernel("k", "", body) + callee)).expect_lanes("k", |_| 7);
 }
+
+#[test]
+fn a_negative_number_has_whole_powers() {
+    let body = "%power = and i32 %x, 7
+        %raised = call float @llvm.powi.f32.i32(float -2.0, i32 %power)
+        %y = fptosi float %raised to i32";
+    Compiled::new(&kernel("k", "", body)).expect_lanes("k", |lane| (-2i32).pow(lane & 7) as u32);
+}

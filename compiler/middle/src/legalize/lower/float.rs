@@ -114,8 +114,10 @@ impl Floats<'_, '_> {
             Cos => self.trigonometric(HwCos, x),
             Pow => self.power(x, y),
             PowI => {
-                let power = self.c.op(SiToFp, Type::S32, &[y]);
-                self.power(x, power)
+                let (base, power) = (self.abs(x), self.c.op(SiToFp, Type::S32, &[y]));
+                let (size, sign_if_odd) = (self.power(base, power), self.c.shl_by(y, 31));
+                let sign = self.c.and(x, sign_if_odd);
+                self.c.or(size, sign)
             }
             _ => return unsupported(format_args!("`{}`", op.name())),
         })
