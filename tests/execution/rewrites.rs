@@ -262,3 +262,11 @@ fn a_negative_number_has_whole_powers() {
         %y = fptosi float %raised to i32";
     Compiled::new(&kernel("k", "", body)).expect_lanes("k", |lane| (-2i32).pow(lane & 7) as u32);
 }
+
+#[test]
+fn an_integer_is_rounded_to_bfloat_once() {
+    let body = "%whole = add i32 %x, 16842751
+        %short = uitofp i32 %whole to bfloat
+        %y = fptoui bfloat %short to i32";
+    Compiled::new(&kernel("k", "", body)).expect_lanes("k", |lane| if lane < 2 { 0x100_0000 } else { 0x102_0000 });
+}

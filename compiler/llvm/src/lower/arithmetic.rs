@@ -173,7 +173,10 @@ impl Lowering<'_> {
             }
             (Cast::UiToFp | Cast::SiToFp, Int, Float | Bfloat) => {
                 let op = if cast == Cast::UiToFp { Op::UiToFp } else { Op::SiToFp };
-                let value = self.builder.push(op, self.computed_type(ty), &[value], 0, flags);
+                // Through single precision, a long integer would be rounded twice.
+                let needs_double = self.unit.types.class(ty) == Bfloat && from.element_bits() > 24;
+                let computed = if needs_double { to.with_element(Type::S64) } else { self.computed_type(ty) };
+                let value = self.builder.push(op, computed, &[value], 0, flags);
                 self.float_output(ty, value).value
             }
             (Cast::PtrToInt, Pointer, Int) => {
