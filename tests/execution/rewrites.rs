@@ -270,3 +270,13 @@ fn an_integer_is_rounded_to_bfloat_once() {
         %y = fptoui bfloat %short to i32";
     Compiled::new(&kernel("k", "", body)).expect_lanes("k", |lane| if lane < 2 { 0x100_0000 } else { 0x102_0000 });
 }
+
+#[test]
+fn denormal_operands_count_where_only_results_may_be_flushed() {
+    let body = "%tiny = bitcast i32 %x to float
+        %large = fmul float %tiny, 0x47E0000000000000
+        %larger = fmul float %large, 4194304.0
+        %y = fptoui float %larger to i32";
+    let attributes = r#""denormal-fp-math-f32"="preserve-sign,ieee""#;
+    Compiled::new(&kernel("k", attributes, body)).expect_lanes("k", |lane| lane);
+}
