@@ -280,3 +280,36 @@ fn denormal_operands_count_where_only_results_may_be_flushed() {
     let attributes = r#""denormal-fp-math-f32"="preserve-sign,ieee""#;
     Compiled::new(&kernel("k", attributes, body)).expect_lanes("k", |lane| lane);
 }
+
+#[test]
+fn types_are_apart_within_each_tree_and_not_across_trees() {
+    let function = |name: &str, int: u32, float: u32| {
+        format!(
+            "define i32 @{name}(ptr addrspace(1) %ints, ptr addrspace(1) %floats) {{
+              %here = getelementptr i32, ptr addrspace(1) %ints, i32 1
+              %next = getelementptr i32, ptr addrspace(1) %ints, i32 2
+              %first = load i32, ptr addrspace(1) %here, !tbaa !{int}
+              store float 1.0, ptr addrspace(1) %floats, !tbaa !{float}
+              %second = load i32, ptr addrspace(1) %next, !tbaa !{int}
+              %sum = add i32 %first, %second
+              ret i32 %sum
+            }}\n"
+        )
+    };
+    let tree = |digit: u32, language: &str| {
+        format!(
+            r#"!{digit}0 = !{{!"Simple {language} TBAA"}}
+            !{digit}1 = !{{!"omnipotent char", !{digit}0, i64 0}}
+            !{digit}2 = !{{!"int", !{digit}1, i64 0}}
+            !{digit}3 = !{{!"float", !{digit}1, i64 0}}
+            !{digit}4 = !{{!{digit}2, !{digit}2, i64 0}}
+            !{digit}5 = !{{!{digit}3, !{digit}3, i64 0}}
+            "#
+        )
+    };
+    let functions = [function("plain", 14, 15), function("plus", 24, 25), function("mixed", 14, 25)];
+    let text = assembly("amd-amdhsa", "gfx1030", &[functions.concat(), tree(1, "C/C++"), tree(2, "C++")].concat());
+    for (label, is_merged) in [("plain:", true), ("plus:", true), ("mixed:", false)] {
+        assert_eq!(between(&text, label, "s_setpc").contains("global_load_dwordx2"), is_merged, "{label}\n{text}");
+    }
+}

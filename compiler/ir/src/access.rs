@@ -13,7 +13,7 @@ pub struct Access {
     /// The synchronization scope in the low bits, and the ordered address spaces in the high ones.
     pub sync: u8,
     pub atomic_op: AtomicOp,
-    /// From type-based alias analysis: accesses with different classes never overlap. 0 overlaps all.
+    /// From type-based alias analysis: different classes of one family never overlap. 0 overlaps all.
     pub type_class: u8,
     /// The alias scopes that the access is in, a bit each; 0 if one of them has no bit.
     pub alias_scopes: u8,
@@ -22,6 +22,9 @@ pub struct Access {
 }
 
 impl Access {
+    /// The bit of a type class that tells its family.
+    pub const TYPE_FAMILY: u8 = 1 << 7;
+
     /// An access that is not atomic. `align` is a power of two.
     pub fn new(space: AddressSpace, align: u64) -> Access {
         Access { space, align_log2: align.trailing_zeros().min(31) as u8, ..Access::default() }
@@ -59,7 +62,8 @@ impl Access {
     /// False if the address spaces or the alias metadata prove the accesses apart.
     pub fn may_overlap(self, other: Access) -> bool {
         let excludes = |a: Access, b: Access| a.alias_scopes != 0 && a.alias_scopes & !b.noalias_scopes == 0;
-        let typed_apart = self.type_class != 0 && other.type_class != 0 && self.type_class != other.type_class;
+        let are_siblings = (1..Self::TYPE_FAMILY).contains(&(self.type_class ^ other.type_class));
+        let typed_apart = self.type_class != 0 && other.type_class != 0 && are_siblings;
         self.space.overlaps(other.space) && !typed_apart && !excludes(self, other) && !excludes(other, self)
     }
 

@@ -1,11 +1,15 @@
 //! Metadata tuples, and what the ones that affect code say. Debug information is never kept.
 
+use amdc_ir::Access;
 use rustc_hash::FxHashMap;
 
 use crate::NESTING_LIMIT;
 use crate::types::TypeId;
 
 pub type NodeId = u64;
+
+/// Clang's trees of types, one for each family of classes. Types of different trees may alias.
+const TYPE_ROOTS: [&str; 2] = ["Simple C/C++ TBAA", "Simple C++ TBAA"];
 
 #[derive(Clone, Debug)]
 pub enum Item {
@@ -21,8 +25,6 @@ pub struct Metadata {
     nodes: FxHashMap<NodeId, Vec<Item>>,
     named: FxHashMap<String, Vec<Item>>,
     type_classes: FxHashMap<NodeId, u8>,
-    /// Types under different roots may alias, so only those under the first root that is met get a class.
-    type_root: Option<NodeId>,
 }
 
 /// What is attached to an instruction, where it matters.
@@ -136,11 +138,11 @@ impl Metadata {
         if let [.., outermost, character, root] = chain[..]
             && chain.iter().all(|&node| self.items(node).len() <= 3)
             && name(character) == Some("omnipotent char")
-            && self.type_root.is_none_or(|known| known == root)
+            && let Some(family) = TYPE_ROOTS.iter().position(|&known| name(root) == Some(known))
             && let Some(name) = name(outermost)
         {
-            class = (name.bytes().fold(0u32, |hash, byte| hash.wrapping_mul(31) ^ u32::from(byte)) % 255) as u8 + 1;
-            self.type_root = Some(root);
+            let hash = name.bytes().fold(0u32, |hash, byte| hash.wrapping_mul(31) ^ u32::from(byte));
+            class = family as u8 * Access::TYPE_FAMILY + (hash % u32::from(Access::TYPE_FAMILY - 1)) as u8 + 1;
         }
         self.type_classes.insert(tag, class);
         class
