@@ -48,6 +48,17 @@ pub fn legal_tables(body: &amdc_ir::Body, traits: &LegalizeTraits) -> Tables {
     }
 }
 
+/// The number of each parameter's first dword among the legal parameters.
+pub fn first_dwords(signature: &Signature, traits: &LegalizeTraits) -> Vec<u32> {
+    let mut next = u32::from(returns_in_memory(signature, traits));
+    let each = |param: &Param| {
+        let first = next;
+        next += register_count(param.ty, traits);
+        first
+    };
+    signature.params.iter().map(each).collect()
+}
+
 /// Results that do not fit in registers go where a hidden first argument points.
 fn returns_in_memory(signature: &Signature, traits: &LegalizeTraits) -> bool {
     let dwords: u32 = signature.results.iter().map(|result| register_count(result.ty, traits)).sum();
@@ -163,8 +174,7 @@ impl Lowerer<'_> {
 
     pub(super) fn parameter(&mut self, inst: &Inst) -> Parts {
         let (params, traits) = (&self.body.tables.signature.params, self.c.traits);
-        let first: u32 = params[..inst.imm as usize].iter().map(|param| register_count(param.ty, traits)).sum();
-        let first = first + u32::from(returns_in_memory(&self.body.tables.signature, traits));
+        let first = self.first_dwords[inst.imm as usize];
         let each = |index| {
             let dword = self.c.out.param((first + index) as usize);
             self.c.adopt(dword)

@@ -45,6 +45,7 @@ pub fn lower(body: &Body, divergence: &Divergence, context: &Context, traits: &L
         uses: body.use_counts(),
         usage: usage::Usage::of(body),
         frozen: usage::uniformly_frozen(body, divergence),
+        first_dwords: call::first_dwords(&body.tables.signature, traits),
         parts: Vec::with_capacity(capacity),
         spans: vec![(0, 0); body.insts().len()],
         phis: FxHashMap::default(),
@@ -68,6 +69,8 @@ struct Lowerer<'a> {
     uses: Vec<u32>,
     usage: usage::Usage,
     frozen: FxHashSet<Value>,
+    /// Where each parameter starts among the legal ones.
+    first_dwords: Vec<u32>,
     parts: Vec<Value>,
     /// Where each value's parts start and end.
     spans: Vec<(u32, u32)>,
