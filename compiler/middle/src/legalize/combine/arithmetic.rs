@@ -1,8 +1,8 @@
 //! Addition and multiplication, on `s32` and `s64`.
 
-use amdc_ir::{Op, Type, Value};
+use amdc_ir::{Op, Type, Value, evaluate};
 
-use super::{Combiner, sign_extended};
+use super::Combiner;
 
 impl Combiner<'_> {
     pub fn add(&mut self, a: Value, b: Value) -> Value {
@@ -79,7 +79,7 @@ impl Combiner<'_> {
         let (a, b) = self.ordered(a, b);
         match (self.as_constant(a), self.as_constant(b)) {
             (Some(a), Some(b)) if signed => {
-                self.constant(Type::S64, (sign_extended(a, 32) * sign_extended(b, 32)) as u64)
+                self.constant(Type::S64, (evaluate::signed(a, Type::S32) * evaluate::signed(b, Type::S32)) as u64)
             }
             (Some(a), Some(b)) => self.constant(Type::S64, a * b),
             _ if self.known(a).width() + self.known(b).width() < 32 || self.as_constant(b) == Some(0) => {

@@ -1,8 +1,9 @@
 //! Bitwise operations and shifts, on `s1`, `s32` and `s64`.
 
+use amdc_ir::evaluate::signed;
 use amdc_ir::{Flags, FloatPredicate, IntPredicate, Op, Type, Value};
 
-use super::{Combiner, sign_extended};
+use super::Combiner;
 use crate::legalize::known::span;
 
 impl Combiner<'_> {
@@ -144,7 +145,7 @@ impl Combiner<'_> {
             return value;
         }
         if let Some(constant) = self.as_constant(value) {
-            return self.constant(ty, sign_extended(constant, bits) as u64);
+            return self.constant(ty, signed(constant, Type::scalar(bits)) as u64);
         }
         if ty == Type::S64 {
             let [low, high] = self.halves(value);
@@ -256,7 +257,7 @@ impl Combiner<'_> {
             return self.lshr_by(value, amount);
         }
         if let Some(constant) = self.as_constant(value) {
-            return self.constant(ty, (sign_extended(constant, ty.bits()) >> amount) as u64);
+            return self.constant(ty, (signed(constant, ty) >> amount) as u64);
         }
         if let Some((inner, earlier)) = self.by_constant(Op::AShr, value) {
             return self.ashr_by(inner, amount + earlier as u32);

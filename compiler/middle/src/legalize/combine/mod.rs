@@ -170,7 +170,3 @@ impl<'a> Combiner<'a> {
         self.op(Op::ReadFirstLane, Type::S32, &[value])
     }
 }
-
-pub fn sign_extended(bits: u64, width: u32) -> i64 {
-    (bits << (64 - width)) as i64 >> (64 - width)
-}

@@ -1,11 +1,11 @@
 //! Pointers: where objects are, pointer arithmetic, and casts between address spaces.
 
+use amdc_ir::evaluate::signed;
 use amdc_ir::{AddressSpace, Flags, Inst, IntPredicate, Op, SymbolPlace, Type, Value};
 use smallvec::smallvec;
 
 use super::int::Int;
 use super::{Lowered, Lowerer, unsupported};
-use crate::legalize::combine::sign_extended;
 
 /// How far below a pointer addition a constant is looked for.
 const MAX_INDEX_DEPTH: u32 = 5;
@@ -82,8 +82,7 @@ impl Lowerer<'_> {
     /// An index as a value of the pointer's width plus a constant.
     fn split_index(&mut self, index: Value, ty: Type, extension: Extension, depth: u32) -> (Value, u64) {
         let (body, inst, args) = (self.body, self.body.inst(index), self.body.args(index));
-        let widened =
-            |bits| if extension == Extension::Signed { sign_extended(bits, inst.ty.bits()) as u64 } else { bits };
+        let widened = |bits| if extension == Extension::Signed { signed(bits, inst.ty) as u64 } else { bits };
         let cannot_wrap = match extension {
             Extension::None => true,
             Extension::Signed => inst.flags.contains(Flags::NSW),

@@ -4,10 +4,10 @@
 //! Multiplication"). Otherwise a floating-point reciprocal is refined in integers until the quotient is at most two
 //! short (Rodeheffer, "Software Integer Division").
 
-use amdc_ir::{FloatPredicate, IntPredicate, Op, Type, Value};
+use amdc_ir::{FloatPredicate, IntPredicate, Op, Type, Value, evaluate};
 
 use super::int::Int;
-use crate::legalize::combine::{Combiner, sign_extended};
+use crate::legalize::combine::Combiner;
 
 /// Numbers of up to this many bits divide in single precision, with bits to spare for the reciprocal's error.
 const FLOAT_DIVISION_BITS: u32 = 20;
@@ -20,7 +20,7 @@ impl Combiner<'_> {
         let [quotient, remainder] = match self.as_constant(y) {
             _ if !signed || self.known(x).width().max(self.known(y).width()) < width => self.divide_unsigned(x, y),
             Some(divisor) if divisor != 0 => {
-                let quotient = self.divide_signed_by(x, sign_extended(divisor, width));
+                let quotient = self.divide_signed_by(x, evaluate::signed(divisor, self.ty(x)));
                 self.with_remainder(x, y, quotient)
             }
             _ => self.divide_signed(x, y),

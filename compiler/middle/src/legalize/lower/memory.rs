@@ -1,11 +1,11 @@
 //! Loads, stores and atomics, in the pieces that the hardware can move.
 
+use amdc_ir::evaluate::signed;
 use amdc_ir::{Access, AddressSpace, Body, Convention, Effect, Flags, Op, Os, ParamFlags, Type, Value};
 use amdc_target::LegalizeTraits;
 use smallvec::smallvec;
 
 use super::{Lowered, Lowerer, Parts, unsupported};
-use crate::legalize::combine::sign_extended;
 use crate::legalize::divergence::Divergence;
 
 /// Constants further from zero stay in the base, where accesses can share them; no instruction could take them.
@@ -114,7 +114,7 @@ impl Lowerer<'_> {
             Some(constant) if ty == Type::S32 => Some((self.c.int(0), constant)),
             _ => self.c.by_constant(Op::Add, address),
         };
-        let split = split.map(|(base, constant)| (base, sign_extended(constant, ty.bits())));
+        let split = split.map(|(base, constant)| (base, signed(constant, ty)));
         let (base, offset) =
             split.filter(|(_, offset)| (-MAX_OFFSET..MAX_OFFSET).contains(offset)).unwrap_or((address, 0));
         // The base is an address of the same object, and so neither negative nor in another aperture.
