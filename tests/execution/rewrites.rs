@@ -313,3 +313,23 @@ fn types_are_apart_within_each_tree_and_not_across_trees() {
         assert_eq!(between(&text, label, "s_setpc").contains("global_load_dwordx2"), is_merged, "{label}\n{text}");
     }
 }
+
+#[test]
+fn neighbours_in_a_buffer_merge_unless_their_offset_may_wrap() {
+    let is_merged = |mask: i32| {
+        let source = format!(
+            "define i32 @f(ptr addrspace(8) inreg %resource, i32 %number) {{
+              %start = addrspacecast ptr addrspace(8) %resource to ptr addrspace(7)
+              %offset = and i32 %number, {mask}
+              %here = getelementptr i8, ptr addrspace(7) %start, i32 %offset
+              %next = getelementptr i8, ptr addrspace(7) %here, i32 4
+              %first = load i32, ptr addrspace(7) %here
+              %second = load i32, ptr addrspace(7) %next
+              %sum = add i32 %first, %second
+              ret i32 %sum
+            }}"
+        );
+        assembly("amd-amdhsa", "gfx1030", &source).contains("buffer_load_dwordx2")
+    };
+    assert_eq!([252, -4].map(is_merged), [true, false]);
+}

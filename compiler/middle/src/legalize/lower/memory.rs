@@ -85,12 +85,12 @@ impl Lowerer<'_> {
                 let mut dwords = self.c.int_dwords(&pointer);
                 let Place { base, offset, .. } = self.place_at(dwords[0], access, Flags::empty());
                 dwords[0] = if offset < 0 { dwords[0] } else { base };
-                return Ok(Place {
-                    base: self.c.tuple(&dwords),
-                    offset: offset.max(0),
-                    access,
-                    flags: inst.flags & KEPT_FLAGS,
-                });
+                // Accesses that share a base may merge, and one that began before the buffer would be lost as a whole.
+                let base = match self.c.known(dwords[0]).width() {
+                    ..32 => self.c.op(Op::BuildVector, Type::of_dwords(dwords.len() as u32), &dwords),
+                    _ => self.c.tuple(&dwords),
+                };
+                return Ok(Place { base, offset: offset.max(0), access, flags: inst.flags & KEPT_FLAGS });
             }
             AddressSpace::BufferResource | AddressSpace::BufferStrided => {
                 return unsupported(format_args!("an access through `{}`", self.body.ty(pointer)));
