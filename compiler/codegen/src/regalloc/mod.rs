@@ -149,7 +149,10 @@ fn allocate_sgprs(
     allocation.spare_sgprs =
         if is_alone { ordinary.end().max(setup).next_multiple_of(2).min(spare) } else { spare } as u16;
     allocation.lane_slots = outcome.slots;
-    allocation.saved_sgprs = (outcome.used & file.costly & allowed).iter().map(|index| index as u16).collect();
+    // A callee of the other convention changes registers that this function must keep.
+    let calls = function.insts.iter().filter(|inst| inst.op == pseudo::CALL);
+    let changed = calls.fold(outcome.used, |changed, call| changed | !file.preserved[call.mods.imm as usize]);
+    allocation.saved_sgprs = (changed & file.costly & allowed).iter().map(|index| index as u16).collect();
     if !function.owns_wave() && frame.moves_stack_pointer() {
         allocation.saved_sgprs.push(abi::FRAME_POINTER.index());
     }
