@@ -38,3 +38,29 @@ fn a_caller_saves_what_a_callee_of_the_other_convention_may_change() {
         }
     }
 }
+
+#[test]
+fn an_export_is_waited_for_before_exec_changes() {
+    let source = "define amdgpu_ps void @f(float %x, float %y, i32 %c) {
+        %is = icmp eq i32 %c, 0
+        br i1 %is, label %some, label %all
+    some:
+        call void @llvm.amdgcn.exp.f32(i32 1, i32 15, float %x, float %x, float %x, float %x, i1 false, i1 false)
+        br label %all
+    all:
+        call void @llvm.amdgcn.exp.f32(i32 0, i32 15, float %y, float %y, float %y, float %y, i1 true, i1 true)
+        ret void
+    }";
+    for target in ["gfx900", "gfx1030", "gfx1100", "gfx1200"] {
+        has_in_order(&assembly("amdpal", target, source), &["mrt1", "expcnt", " exec", "mrt0"]);
+    }
+}
+
+#[test]
+fn gds_is_waited_for_before_its_source_changes() {
+    let source = "define amdgpu_vs float @f(ptr addrspace(2) %p, i32 %x) {
+        %old = atomicrmw add ptr addrspace(2) %p, i32 %x monotonic
+        ret float 1.0
+    }";
+    has_in_order(&assembly("amdpal", "gfx900", source), &["ds_add_u32 v0, v1 gds", "expcnt(0)", "v0, 1.0"]);
+}

@@ -26,6 +26,8 @@ const QUEUES: usize = 7;
 type Counts = [u8; QUEUES];
 const NO_WAIT: u8 = u8::MAX;
 
+const EXEC: Registers = Registers { first: Register::EXEC, dwords: 2 };
+
 /// Above any count that a wait can hold.
 const FAR: u32 = 255;
 
@@ -186,8 +188,13 @@ impl Scoreboard {
             (_, Some(facts)) => {
                 // An export only reads its registers, but a parameter load shares its counter.
                 let writers = if self.isa.generation() >= Generation::Gfx11 { u8::MAX } else { !(1 << EXPORTS) };
-                inst.for_each_src(self.isa, facts, |run| self.need(run, writers, &mut counts));
+                inst.for_each_src(self.isa, facts, |run| {
+                    self.need(run, if run.first.is_vector() { writers } else { !(1 << EXPORTS) }, &mut counts)
+                });
                 inst.for_each_def(self.isa, facts, |run| self.need(run, u8::MAX, &mut counts));
+                if facts.is(Flags::WRITES_EXEC) {
+                    self.need(EXEC, u8::MAX, &mut counts);
+                }
                 if facts.is(Flags::READS_VCC) {
                     self.need(Registers { first: Register::VCC, dwords: 2 }, u8::MAX, &mut counts);
                 }
@@ -299,9 +306,10 @@ impl Scoreboard {
                 // GDS shares the counter of LDS, but keeps no order with it.
                 if inst.mods.has(amdc_isa::Mod::GDS) {
                     self.enqueue(SCALAR, inst, facts);
+                    self.hold_sources_and_exec(inst, facts);
                 }
             }
-            Unit::Export => self.hold_sources(inst, facts),
+            Unit::Export => self.hold_sources_and_exec(inst, facts),
             Unit::Ldsdir => self.enqueue(EXPORTS, inst, facts),
             // Invalidations count on no counter.
             _ if matches!(
@@ -340,6 +348,15 @@ impl Scoreboard {
         inst.for_each_def(self.isa, facts, |run| {
             run.iter().for_each(|register| self.mark(register.0, queue, self.issued[queue]))
         });
+    }
+
+    /// Exports and GDS instructions read `exec` too only once they are granted the bus.
+    fn hold_sources_and_exec(&mut self, inst: &Inst, facts: Facts) {
+        self.hold_sources(inst, facts);
+        let number = self.issued[EXPORTS];
+        for register in [Register::EXEC, Register::EXEC_HI] {
+            self.mark(register.0, EXPORTS, number);
+        }
     }
 
     /// The instruction reads its VGPRs some time after it is issued.
