@@ -64,3 +64,15 @@ fn gds_is_waited_for_before_its_source_changes() {
     }";
     has_in_order(&assembly("amdpal", "gfx900", source), &["ds_add_u32 v0, v1 gds", "expcnt(0)", "v0, 1.0"]);
 }
+
+#[test]
+fn a_geometry_shader_finishes_its_stores_before_it_is_done() {
+    let source = "define amdgpu_gs void @f(ptr addrspace(1) %p, i32 inreg %wave) {
+        store i32 1, ptr addrspace(1) %p
+        call void @llvm.amdgcn.s.sendmsg(i32 3, i32 %wave)
+        ret void
+    }";
+    for (target, wait) in [("gfx900", "vmcnt(0)"), ("gfx1030", "s_waitcnt_vscnt")] {
+        has_in_order(&assembly("amdpal", target, source), &["global_store_dword", wait, "MSG_GS_DONE"]);
+    }
+}

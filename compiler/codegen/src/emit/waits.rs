@@ -26,6 +26,7 @@ const QUEUES: usize = 7;
 type Counts = [u8; QUEUES];
 const NO_WAIT: u8 = u8::MAX;
 
+const GEOMETRY_DONE: i32 = 3;
 const EXEC: Registers = Registers { first: Register::EXEC, dwords: 2 };
 
 /// Above any count that a wait can hold.
@@ -183,6 +184,12 @@ impl Scoreboard {
             // A load that is still on its way could put a stale line back in the cache.
             (op::BUFFER_GL0_INV | op::BUFFER_GL1_INV | op::BUFFER_WBINVL1 | op::BUFFER_WBINVL1_VOL, _) => {
                 WaitFor::VECTOR_LOADS
+            }
+            // The next stage reads a geometry shader's output as soon as it is told that the shader is done.
+            (op::S_SENDMSG | op::S_SENDMSGHALT, _)
+                if self.isa.generation() < Generation::Gfx11 && inst.mods.imm & 15 == GEOMETRY_DONE =>
+            {
+                WaitFor::VECTOR_LOADS | WaitFor::VECTOR_STORES
             }
             (op::S_SETPC_B64, _) => WaitFor::all() - WaitFor::VECTOR_STORES,
             (_, Some(facts)) => {
