@@ -76,3 +76,13 @@ fn a_geometry_shader_finishes_its_stores_before_it_is_done() {
         has_in_order(&assembly("amdpal", target, source), &["global_store_dword", wait, "MSG_GS_DONE"]);
     }
 }
+
+#[test]
+fn a_callee_keeps_the_upper_agprs() {
+    let source = "define void @f() {\ncall void asm sideeffect \"s_sleep 1\", \"~{a31},~{a40}\"()\nret void\n}";
+    for target in ["gfx90a", "gfx942"] {
+        let code = assembly("amdhsa", target, source);
+        has_in_order(&code, &["_store_dword", "a40", "s_sleep", "_load_dword a40", "vmcnt(0)", "s_setpc_b64"]);
+        assert!(!code.contains("a31"), "{code}");
+    }
+}

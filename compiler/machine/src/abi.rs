@@ -12,6 +12,8 @@ pub const WORKITEM_IDS: Register = Register::vgpr(31);
 pub const CHAIN_DESCRIPTOR: Register = Register::sgpr(48);
 /// Not of LLVM's: where a pixel shader keeps the mask of its live lanes. Both conventions keep it across calls.
 pub const LIVE_LANES: Register = Register::sgpr(68);
+/// From CDNA 2 on, a callee keeps the AGPRs from this one on.
+pub const FIRST_PRESERVED_AGPR: u16 = 32;
 pub const STACK_ALIGN: u32 = 16;
 
 /// The first SGPR and the number of dwords of each implicit input.

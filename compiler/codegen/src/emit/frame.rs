@@ -1,6 +1,6 @@
 //! The stack frame: its layout, and the code that sets it up and takes it down.
 
-use amdc_isa::{Generation, Hwreg, Inst, Operand as Register, op};
+use amdc_isa::{Generation, Hwreg, Inst, Isa, Operand as Register, op};
 use amdc_machine::pseudo::{self, WaitFor};
 use amdc_machine::{Allocation, Descriptor, Function, Operand, Relocation, RelocationKind, abi};
 use amdc_target::Scratch;
@@ -13,18 +13,21 @@ use crate::operands::MaskOp;
 pub struct Layout {
     spills: u32,
     saves: u32,
+    saved_agprs: Vec<Register>,
     pub bytes: u32,
 }
 
 impl Layout {
-    pub fn new(function: &Function, allocation: &Allocation) -> Layout {
+    pub fn new(function: &Function, allocation: &Allocation, isa: Isa) -> Layout {
         let spills = function.frame.bytes;
         let saves = spills + 4 * allocation.stack_slots;
         let saved = allocation.saved_vgprs.len() + allocation.lane_vgprs.len() + allocation.whole_wave_vgprs.len();
-        let end = saves + if function.owns_wave() { 0 } else { 4 * saved as u32 };
+        let saved_agprs = saved_agprs(function, isa);
+        let end = saves + if function.owns_wave() { 0 } else { 4 * (saved + saved_agprs.len()) as u32 };
         Layout {
             spills,
             saves,
+            saved_agprs,
             bytes: end.next_multiple_of(if function.frame.moves_stack_pointer() { abi::STACK_ALIGN } else { 4 }),
         }
     }
@@ -32,6 +35,19 @@ impl Layout {
     pub fn spill_offset(&self, slot: u32) -> u32 {
         self.spills + 4 * slot
     }
+}
+
+/// AGPRs are not allocated, so only inline assembly can change those that a callee must keep.
+fn saved_agprs(function: &Function, isa: Isa) -> Vec<Register> {
+    if function.inline_asm.is_empty() || function.owns_wave() || !isa.is_cdna2_or_later() {
+        return Vec::new();
+    }
+    let operands = function.insts.iter().flat_map(|inst| &function.operands[inst.operands()]);
+    let mut agprs: Vec<Register> = operands.map(|operand| operand.register).collect();
+    agprs.retain(|register| register.is_agpr() && register.index() >= abi::FIRST_PRESERVED_AGPR);
+    agprs.sort_unstable();
+    agprs.dedup();
+    agprs
 }
 
 impl Lowerer<'_> {
@@ -122,6 +138,9 @@ impl Lowerer<'_> {
     /// caller's, so those that the function writes in all lanes are kept in all lanes.
     fn transfer_saved_vgprs(&mut self, is_store: bool) {
         let (allocation, mut offsets) = (self.allocation, (self.layout.saves..).step_by(4));
+        for (agpr, offset) in self.layout.saved_agprs.clone().into_iter().zip(&mut offsets) {
+            self.access_stack(is_store, agpr, offset, Some(abi::STACK_POINTER));
+        }
         let mut transfer = |this: &mut Self, vgprs: &[u16]| {
             for (&vgpr, offset) in vgprs.iter().zip(&mut offsets) {
                 this.access_stack(is_store, Register::vgpr(vgpr), offset, Some(abi::STACK_POINTER));
@@ -232,7 +251,7 @@ fn set_register(register: Hwreg, value: Register) -> Inst {
 }
 
 /// Firmware that preloads arguments starts a kernel 256 bytes in. For older firmware, those bytes load them.
-pub fn preload_header(isa: amdc_isa::Isa, preload: amdc_machine::Preload) -> Vec<u8> {
+pub fn preload_header(isa: Isa, preload: amdc_machine::Preload) -> Vec<u8> {
     const BYTES: usize = 256;
     let segment = Register::sgpr(preload.segment);
     let load = |dword: u16| {

@@ -29,7 +29,7 @@ pub fn lower(
     allocation: &Allocation,
     traits: &EmitTraits,
 ) -> Result<(Program, Resources), Diagnostic> {
-    let layout = Layout::new(function, allocation);
+    let layout = Layout::new(function, allocation, traits.isa);
     let mut lowerer = Lowerer {
         function,
         allocation,
