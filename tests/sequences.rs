@@ -86,3 +86,11 @@ fn a_callee_keeps_the_upper_agprs() {
         assert!(!code.contains("a31"), "{code}");
     }
 }
+
+#[test]
+fn a_trap_before_gfx9_is_given_the_queue() {
+    let source = "define void @f() noinline {\ncall void @llvm.trap()\nret void\n}
+        define amdgpu_kernel void @k() {\ncall void @f()\nret void\n}";
+    let code = assembly("amdhsa", "gfx803", source);
+    has_in_order(&code, &["s_mov_b64 s[0:1], s[6:7]", "s_trap 2", ".amdhsa_user_sgpr_queue_ptr 1"]);
+}

@@ -179,7 +179,7 @@ impl Selector<'_> {
     }
 
     fn pass_inputs(&mut self, srcs: &mut Vec<Operand>) -> Selected {
-        let wanted = self.with_aperture_source(self.legal.context.callee_inputs);
+        let wanted = self.with_target_inputs(self.legal.context.callee_inputs);
         // Graphics code has none to hand down.
         if !matches!(self.b.function.convention, Convention::Kernel | Convention::C) {
             return Ok(());

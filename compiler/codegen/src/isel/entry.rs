@@ -121,7 +121,7 @@ impl Selector<'_> {
 
     fn wanted_inputs(&self) -> Wanted {
         let own = Wanted::used_in(self.body);
-        self.with_aperture_source(own | self.legal.context.callee_inputs | self.legal.inputs & Wanted::IMPLICIT_ARG_PTR)
+        self.with_target_inputs(own | self.legal.context.callee_inputs | self.legal.inputs & Wanted::IMPLICIT_ARG_PTR)
     }
 
     /// Where a target without aperture registers finds them: the input, and the offsets for LDS and for the stack.
@@ -133,7 +133,9 @@ impl Selector<'_> {
         }
     }
 
-    pub(super) fn with_aperture_source(&self, wanted: Wanted) -> Wanted {
+    /// Adds the inputs that only older targets need, for apertures and for traps.
+    pub(super) fn with_target_inputs(&self, wanted: Wanted) -> Wanted {
+        let wanted = if self.keeps_queue_for_traps { wanted | Wanted::QUEUE_PTR } else { wanted };
         let is_needed = wanted.contains(Wanted::APERTURES) && !self.traits.has_aperture_registers;
         if is_needed { wanted | self.aperture_source().0 } else { wanted }
     }

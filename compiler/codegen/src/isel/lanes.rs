@@ -116,8 +116,7 @@ impl Selector<'_> {
             DynamicAlloca | StackSave | StackRestore => self.stack_operation(value)?,
             Barrier => self.barrier(),
             WaveBarrier => self.plain_effect(pseudo::MARKER, 0),
-            Trap if self.legal.context.os == amdc_ir::Os::Hsa => self.plain_effect(op::S_TRAP, 2),
-            Trap => self.plain_effect(op::S_ENDPGM, 0),
+            Trap => self.trap()?,
             DebugTrap => self.plain_effect(op::S_TRAP, 3),
             op => {
                 return unsupported(format_args!(
@@ -223,6 +222,19 @@ impl Selector<'_> {
         let (srcs, result) = (self.b.vgprs(srcs), self.b.function.new_temp(Kind::Vgpr));
         self.b.push(op, &[&[result]], &[&srcs[..1], &srcs[1..]]).imm(offset as i32).mark(Attributes::INVARIANT);
         result.into()
+    }
+
+    fn trap(&mut self) -> Selected<Src> {
+        if self.legal.context.os != amdc_ir::Os::Hsa {
+            return Ok(self.plain_effect(op::S_ENDPGM, 0));
+        }
+        if self.keeps_queue_for_traps {
+            // These hold the stack's descriptor, which a wave that has trapped needs no more.
+            let [low, high] = [0, 1].map(|index| Operand::fixed(Register::sgpr(index)));
+            let queue = self.scalar_input(amdc_ir::Inputs::QUEUE_PTR)?;
+            self.b.set_fixed(op::S_MOV_B64, Src::pair(low, high), &[queue]);
+        }
+        Ok(self.plain_effect(op::S_TRAP, 2))
     }
 
     fn barrier(&mut self) -> Src {

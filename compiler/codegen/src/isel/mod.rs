@@ -22,7 +22,8 @@ mod memory;
 mod memory_model;
 mod shader;
 
-use amdc_ir::{Body, Diagnostic, Legal, Op, Type, Value};
+use amdc_ir::{Body, Convention, Diagnostic, Legal, Op, Os, Type, Value};
+use amdc_isa::Generation;
 use amdc_machine::{Function, Kind, Operand};
 use amdc_target::IselTraits;
 use rustc_hash::FxHashMap;
@@ -58,6 +59,10 @@ pub fn select(legal: &Legal, traits: &IselTraits) -> Selected<Function> {
         resting_m0: None,
         has_all_lanes: Vec::with_capacity(body.block_count()),
         tail_call: None,
+        keeps_queue_for_traps: legal.context.os == Os::Hsa
+            && traits.isa.generation() < Generation::Gfx9
+            && matches!(body.tables.signature.convention, Convention::Kernel | Convention::C)
+            && body.insts().iter().any(|inst| matches!(inst.op, Op::Trap | Op::Call)),
         has_whole_wave_code: body
             .insts()
             .iter()
@@ -106,6 +111,8 @@ struct Selector<'a> {
     has_all_lanes: Vec<bool>,
     /// The operands of a call that the return is to make.
     tail_call: Option<Vec<Operand>>,
+    /// Before GFX9 the trap handler must be given the queue, and any callee may trap.
+    keeps_queue_for_traps: bool,
     has_whole_wave_code: bool,
 }
 
@@ -134,7 +141,7 @@ impl Selector<'_> {
         if matches!(inst.op, BufferRead | ImageRead) && inst.flags.contains(amdc_ir::Flags::INVARIANT) {
             self.b.last().mark(amdc_machine::Attributes::INVARIANT);
         }
-        if inst.has_effect() && self.b.function.convention == amdc_ir::Convention::Pixel {
+        if inst.has_effect() && self.b.function.convention == Convention::Pixel {
             // Keeping helper lanes out of it will take SCC.
             self.b.scc = None;
         }
