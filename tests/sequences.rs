@@ -94,3 +94,11 @@ fn a_trap_before_gfx9_is_given_the_queue() {
     let code = assembly("amdhsa", "gfx803", source);
     has_in_order(&code, &["s_mov_b64 s[0:1], s[6:7]", "s_trap 2", ".amdhsa_user_sgpr_queue_ptr 1"]);
 }
+
+#[test]
+fn a_trap_on_rdna3_is_backed_by_an_interrupt() {
+    let source = "define amdgpu_kernel void @k() {\ncall void @llvm.trap()\nret void\n}";
+    let sequence = ["s_trap 2", "MSG_RTN_GET_DOORBELL", "lgkmcnt(0)", "m0", "MSG_INTERRUPT", "s_sethalt 5", "s_branch"];
+    has_in_order(&assembly("amdhsa", "gfx1100", source), &sequence);
+    assert!(!assembly("amdhsa", "gfx1150", source).contains("s_sethalt"));
+}

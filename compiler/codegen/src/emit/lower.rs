@@ -108,7 +108,7 @@ impl Lowerer<'_> {
                 if inst.is(Attributes::LIVE_LANES) {
                     self.in_live_lanes(real)
                 } else {
-                    self.out.push(real)
+                    self.push_reliably(real)
                 }
                 if matches!(op, op::S_ENDPGM) {
                     self.end_block();

@@ -4,6 +4,7 @@
 
 mod control;
 mod copies;
+mod detours;
 mod dual;
 mod encode;
 mod footprint;

@@ -1,0 +1,46 @@
+//! Instructions that some chips may fail to carry out, and the loops that make up for it.
+
+use amdc_isa::{Inst, InstructionSet, Operand as Register, op};
+
+use super::lower::Lowerer;
+use super::program::{plain, scalar};
+
+const ABORTING_TRAP: i32 = 2;
+
+impl Lowerer<'_> {
+    pub fn push_reliably(&mut self, inst: Inst) {
+        if inst.op == op::S_TRAP && inst.mods.imm == ABORTING_TRAP && self.isa.set == InstructionSet::Gfx1100 {
+            self.out.push(inst);
+            self.abort_by_interrupt();
+        } else {
+            self.out.push(inst);
+        }
+    }
+
+    /// Starts a block, and returns its label.
+    fn start_loop(&mut self) -> i32 {
+        self.end_block();
+        self.labels.push(self.blocks.len());
+        self.labels.len() as i32 - 1
+    }
+
+    /// On RDNA 3 a privileged wave passes over a trap, so it does the handler's work: it tells its queue, and halts.
+    fn abort_by_interrupt(&mut self) {
+        const GET_DOORBELL: i32 = 128;
+        const INTERRUPT: i32 = 1;
+        const DOORBELL_BITS: u64 = 0x3ff;
+        const WAVE_ABORTED: u64 = 0x400;
+        const FATAL_HALT: i32 = 5;
+        let doorbell = Register::sgpr(self.allocation.spare_sgprs);
+        let report = [
+            scalar(op::S_SENDMSG_RTN_B32, doorbell, &[]).with_imm(GET_DOORBELL),
+            self.with_constant(op::S_AND_B32, doorbell, &[doorbell], 1, DOORBELL_BITS),
+            self.with_constant(op::S_OR_B32, Register::M0, &[doorbell], 1, WAVE_ABORTED),
+            plain(op::S_SENDMSG, INTERRUPT),
+        ];
+        self.out.extend(report);
+        let halt = self.start_loop();
+        self.out.extend([plain(op::S_SETHALT, FATAL_HALT), plain(op::S_BRANCH, halt)]);
+        self.end_block();
+    }
+}
