@@ -102,3 +102,11 @@ fn a_trap_on_rdna3_is_backed_by_an_interrupt() {
     has_in_order(&assembly("amdhsa", "gfx1100", source), &sequence);
     assert!(!assembly("amdhsa", "gfx1150", source).contains("s_sethalt"));
 }
+
+#[test]
+fn a_global_wave_sync_is_repeated_before_gfx9() {
+    let source = "define void @f(i32 %count) {\ncall void @llvm.amdgcn.ds.gws.init(i32 %count, i32 0)\nret void\n}";
+    let sequence = ["s_setreg_imm32_b32", "ds_gws_init", "lgkmcnt(0)", "s_getreg_b32", "s_cbranch_scc1"];
+    has_in_order(&assembly("amdhsa", "gfx803", source), &sequence);
+    assert!(!assembly("amdhsa", "gfx900", source).contains("s_getreg_b32"));
+}

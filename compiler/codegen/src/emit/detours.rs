@@ -1,6 +1,7 @@
 //! Instructions that some chips may fail to carry out, and the loops that make up for it.
 
-use amdc_isa::{Inst, InstructionSet, Operand as Register, op};
+use amdc_isa::{Generation, Hwreg, Inst, InstructionSet, Operand as Register, op};
+use amdc_machine::pseudo::{self, WaitFor};
 
 use super::lower::Lowerer;
 use super::program::{plain, scalar};
@@ -12,6 +13,8 @@ impl Lowerer<'_> {
         if inst.op == op::S_TRAP && inst.mods.imm == ABORTING_TRAP && self.isa.set == InstructionSet::Gfx1100 {
             self.out.push(inst);
             self.abort_by_interrupt();
+        } else if self.isa.generation() < Generation::Gfx9 && inst.op.name().starts_with("ds_gws") {
+            self.repeat_until_granted(inst);
         } else {
             self.out.push(inst);
         }
@@ -22,6 +25,25 @@ impl Lowerer<'_> {
         self.end_block();
         self.labels.push(self.blocks.len());
         self.labels.len() as i32 - 1
+    }
+
+    /// Before GFX9 a global wave sync that is turned down sets a flag, and is not replayed. Selection keeps nothing in
+    /// SCC across one.
+    fn repeat_until_granted(&mut self, inst: Inst) {
+        const MEMORY_VIOLATION: Hwreg = Hwreg { id: 3, offset: 8, size: 1 };
+        let (field, flag) = (i32::from(MEMORY_VIOLATION.pack()), Register::sgpr(self.allocation.spare_sgprs));
+        let mut clear = Inst::new(self.isa, op::S_SETREG_IMM32_B32, &[], &[]).with_imm(field);
+        (clear.srcs[0], clear.literal) = (Register::LITERAL, 0);
+        let again = self.start_loop();
+        self.out.extend([
+            clear,
+            inst,
+            plain(pseudo::WAIT, WaitFor::all().bits()),
+            scalar(op::S_GETREG_B32, flag, &[]).with_imm(field),
+            scalar(op::S_CMP_LG_U32, Register::NONE, &[flag, Register::ZERO]),
+            plain(op::S_CBRANCH_SCC1, again),
+        ]);
+        self.end_block();
     }
 
     /// On RDNA 3 a privileged wave passes over a trap, so it does the handler's work: it tells its queue, and halts.
