@@ -110,3 +110,18 @@ fn a_global_wave_sync_is_repeated_before_gfx9() {
     has_in_order(&assembly("amdhsa", "gfx803", source), &sequence);
     assert!(!assembly("amdhsa", "gfx900", source).contains("s_getreg_b32"));
 }
+
+#[test]
+fn lone_operands_are_in_even_registers_on_cdna2() {
+    let sync = "define void @f(i32 %a, i32 %b) {\ncall void @llvm.amdgcn.ds.gws.init(i32 %b, i32 0)\nret void\n}";
+    let image = "define float @f(<8 x i32> inreg %image, i32 %a, i32 %b) {
+        %y = call float @llvm.amdgcn.image.load.1d.f32.i32(i32 1, i32 %b, <8 x i32> %image, i32 0, i32 0)
+        ret float %y
+    }";
+    for (source, mnemonic, position) in [(sync, "ds_gws_init", 1), (image, "image_load", 2)] {
+        let code = assembly("amdhsa", "gfx90a", source);
+        let line = code.lines().find(|line| line.contains(mnemonic)).unwrap();
+        let operand = line.split_whitespace().nth(position).unwrap();
+        assert!(operand.trim_matches(['v', ',']).parse::<u32>().unwrap().is_multiple_of(2), "{line}");
+    }
+}

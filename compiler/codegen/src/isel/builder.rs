@@ -105,6 +105,13 @@ impl Builder {
         dwords.iter().map(|&dword| self.vgpr(dword)).collect()
     }
 
+    /// From CDNA 2 on, a few operands of one dword must be in an even register, as a pair would be.
+    pub fn align_as_pair(&self, vgprs: &mut Dwords) {
+        if vgprs.len() == 1 && self.isa.is_cdna2_or_later() {
+            vgprs.push(Operand::undefined(Kind::Vgpr));
+        }
+    }
+
     pub fn sgprs(&mut self, dwords: &[Operand]) -> Dwords {
         dwords.iter().map(|&dword| self.sgpr(dword)).collect()
     }

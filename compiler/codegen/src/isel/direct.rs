@@ -167,10 +167,13 @@ impl Selector<'_> {
             }
             _ => {
                 let kind = if facts.def(0).is(Kinds::VGPR) { Kind::Vgpr } else { Kind::Sgpr };
-                let (results, srcs) = (
+                let (results, mut srcs) = (
                     self.b.temps(kind, facts.def(0).dwords(wave).into()),
                     srcs.iter().map(|src| self.b.vgprs(src)).collect::<Vec<_>>(),
                 );
+                if facts.is(Flags::GDS_ONLY) {
+                    srcs.iter_mut().for_each(|src| self.b.align_as_pair(src));
+                }
                 let tuples: Vec<&[Operand]> = srcs.iter().map(|src| &src[..]).collect();
                 self.b.push(op, &[&results[..]][..usize::from(!results.is_empty())], &tuples);
                 results

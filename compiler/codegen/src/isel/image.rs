@@ -154,7 +154,8 @@ impl Selector<'_> {
     }
 
     fn push_image(&mut self, op: Opcode, results: &[Operand], [address, data, resource, sampler]: [&[Operand]; 4]) {
-        let (address, resource, sampler) = (self.b.vgprs(address), self.b.sgprs(resource), self.b.sgprs(sampler));
+        let (mut address, resource, sampler) = (self.b.vgprs(address), self.b.sgprs(resource), self.b.sgprs(sampler));
+        self.b.align_as_pair(&mut address);
         self.b.push(op, &[results][..usize::from(!results.is_empty())], &[&address, data, &resource, &sampler]);
     }
 
