@@ -125,3 +125,19 @@ fn lone_operands_are_in_even_registers_on_cdna2() {
         assert!(operand.trim_matches(['v', ',']).parse::<u32>().unwrap().is_multiple_of(2), "{line}");
     }
 }
+
+#[test]
+fn a_matrix_product_does_not_overwrite_a_factor() {
+    for addend in ["%c", "poison"] {
+        let source = format!(
+            "define <8 x float> @f(<8 x float> %c) {{
+            %a = bitcast <8 x float> %c to <16 x half>
+            %y = call <8 x float> @llvm.amdgcn.wmma.f32.16x16x16.f16(<16 x half> %a, <16 x half> %a, <8 x float> {addend})
+            ret <8 x float> %y
+        }}"
+        );
+        let code = assembly("amdhsa", "gfx1100", &source);
+        let words: Vec<&str> = code.lines().find(|line| line.contains("v_wmma")).unwrap().split_whitespace().collect();
+        assert!(words[1] != words[2] && words[1] != words[3], "{code}");
+    }
+}

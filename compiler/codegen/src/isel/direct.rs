@@ -174,6 +174,9 @@ impl Selector<'_> {
                 if facts.is(Flags::GDS_ONLY) {
                     srcs.iter_mut().for_each(|src| self.b.align_as_pair(src));
                 }
+                if is_tied && facts.is(Flags::MATRIX) {
+                    self.set_addend_apart(&mut srcs);
+                }
                 let tuples: Vec<&[Operand]> = srcs.iter().map(|src| &src[..]).collect();
                 self.b.push(op, &[&results[..]][..usize::from(!results.is_empty())], &tuples);
                 results
@@ -191,6 +194,18 @@ impl Selector<'_> {
         );
         inst.attributes.set(Attributes::ORDERED, arguments.m0.is_some());
         results
+    }
+
+    /// A matrix product is written over its addend, the last source, while the other sources are still being read.
+    fn set_addend_apart(&mut self, srcs: &mut [Dwords]) {
+        let Some((addend, others)) = srcs.split_last_mut() else { return };
+        for dword in addend.iter_mut() {
+            if dword.is_undefined() {
+                *dword = self.b.copy(Operand::constant(0), Kind::Vgpr);
+            } else if others.iter().any(|other| other.contains(&*dword)) {
+                *dword = self.b.copy(*dword, Kind::Vgpr);
+            }
+        }
     }
 
     /// The first CDNA multiplies only into AGPRs, so the values go there and back.
