@@ -141,3 +141,15 @@ fn a_matrix_product_does_not_overwrite_a_factor() {
         assert!(words[1] != words[2] && words[1] != words[3], "{code}");
     }
 }
+
+#[test]
+fn memory_does_not_follow_a_product_of_doubles_at_once() {
+    let source = "define double @f(double %a, double %b, ptr addrspace(1) %p, i32 %x) {
+        %next = add i32 %x, 1
+        %y = call double @llvm.amdgcn.mfma.f64.4x4x4f64(double %a, double %a, double %b, i32 0, i32 0, i32 0)
+        call void @llvm.amdgcn.sched.barrier(i32 0)
+        store i32 %next, ptr addrspace(1) %p
+        ret double %y
+    }";
+    has_in_order(&assembly("amdhsa", "gfx90a", source), &["v_mfma_f64", "s_nop", "global_store_dword"]);
+}

@@ -141,6 +141,14 @@ pub const HAZARDS: &[Hazard] = &[
         |victim| !is_salu(victim),
         disturbs_matrix,
     ),
+    // gfx90a takes a multiplication of doubles for the pause that a memory access needs after a vector write.
+    wait_states(
+        1,
+        |traits| traits.isa.set == InstructionSet::Gfx90a,
+        |cause| cause.facts.mnemonic().starts_with("v_mfma_f64"),
+        |victim| is_vector_memory(victim) || victim.facts.unit() == Unit::Ds,
+        always,
+    ),
     // On RDNA only the next multiplication's factors miss the result.
     Hazard {
         applies: |traits| traits.isa.generation() >= Gfx11,
