@@ -153,3 +153,12 @@ fn memory_does_not_follow_a_product_of_doubles_at_once() {
     }";
     has_in_order(&assembly("amdhsa", "gfx90a", source), &["v_mfma_f64", "s_nop", "global_store_dword"]);
 }
+
+#[test]
+fn a_matrix_product_is_finished_before_a_return() {
+    let source = "define <4 x float> @f(<4 x float> %c, float %a) {
+        %y = call <4 x float> @llvm.amdgcn.mfma.f32.16x16x4f32(float %a, float %a, <4 x float> %c, i32 0, i32 0, i32 0)
+        ret <4 x float> %y
+    }";
+    has_in_order(&assembly("amdhsa", "gfx90a", source), &["v_mfma_f32", "s_nop 7", "s_setpc_b64"]);
+}

@@ -141,6 +141,14 @@ pub const HAZARDS: &[Hazard] = &[
         |victim| !is_salu(victim),
         disturbs_matrix,
     ),
+    // The code on the other side of a call or a return knows nothing of it.
+    wait_states(
+        20,
+        has_mfma,
+        is_matrix,
+        |victim| victim.facts.is(Flags::CALL) || victim.inst.op == op::S_SETPC_B64,
+        always,
+    ),
     // gfx90a takes a multiplication of doubles for the pause that a memory access needs after a vector write.
     wait_states(
         1,
