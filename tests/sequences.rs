@@ -162,3 +162,16 @@ fn a_matrix_product_is_finished_before_a_return() {
     }";
     has_in_order(&assembly("amdhsa", "gfx90a", source), &["v_mfma_f32", "s_nop 7", "s_setpc_b64"]);
 }
+
+#[test]
+fn reading_w_enables_a_perspective_input() {
+    let source = r#"define amdgpu_ps float @f(<2 x float> %a, <2 x float> %b, <2 x float> %c, <3 x float> %d,
+        <2 x float> %e, <2 x float> %linear, <2 x float> %g, float %h, float %x, float %y, float %z, float %w)
+        "InitialPSInputAddr"="2" {
+        %i = extractelement <2 x float> %linear, i32 0
+        %sum = fadd float %i, %w
+        ret float %sum
+    }"#;
+    // `SPI_PS_INPUT_ENA` is 0x822, as llc has it.
+    has_in_order(&assembly("amdpal", "gfx1030", source), &["41395: 2082"]);
+}

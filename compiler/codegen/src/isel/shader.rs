@@ -24,13 +24,13 @@ impl Selector<'_> {
         if os == Os::Mesa && !is_chain {
             self.receive_scalar(amdc_ir::Inputs::empty(), &mut sgprs, 2);
         }
-        // The hardware hangs without a barycentric input, so the first is enabled if none is.
+        // The hardware hangs without a barycentric input, or a perspective one for `w`, so the first is then enabled.
         let addressed = setup.ps_input_addr;
-        let lacks_barycentrics = addressed & 0x7f == 0 || (addressed & 0xf == 0 && addressed & 1 << 11 != 0);
+        let lacks_barycentrics = |inputs: u16| inputs & 0x7f == 0 || (inputs & 0xf == 0 && inputs & 1 << 11 != 0);
         let mut vgprs = if is_chain { 8 } else { 0 };
-        if signature.convention == Convention::Pixel && lacks_barycentrics {
+        if signature.convention == Convention::Pixel && lacks_barycentrics(addressed) {
             (setup.ps_input_addr, setup.ps_input_enable, vgprs) = (addressed | 1, setup.ps_input_enable | 1, 2);
-        } else if signature.convention == Convention::Pixel && setup.ps_input_enable & 0x7f == 0 {
+        } else if signature.convention == Convention::Pixel && lacks_barycentrics(setup.ps_input_enable) {
             setup.ps_input_enable |= addressed & addressed.wrapping_neg();
         }
         for (param, has_register) in signature.params.iter().zip(has_registers) {
