@@ -175,3 +175,13 @@ fn reading_w_enables_a_perspective_input() {
     // `SPI_PS_INPUT_ENA` is 0x822, as llc has it.
     has_in_order(&assembly("amdpal", "gfx1030", source), &["41395: 2082"]);
 }
+
+#[test]
+fn interpolating_halves_is_refused_with_16_banks() {
+    let source = "define amdgpu_ps float @f(i32 inreg %mask, float %i) {
+        %y = call float @llvm.amdgcn.interp.p1.f16(float %i, i32 1, i32 2, i1 false, i32 %mask)
+        ret float %y
+    }";
+    let message = text(&compile("amdpal", "gfx810", source).stderr);
+    assert!(message.contains("`llvm.amdgcn.interp.p1.f16` on this target is not supported"), "{message}");
+}

@@ -55,6 +55,10 @@ impl Selector<'_> {
         let name = if row.opcodes.is_empty() { call.opcode.name()[2..].replace('_', ".") } else { row.name.to_owned() };
         let op = candidates.iter().copied().find(fits);
         let op = op.ok_or_else(|| Diagnostic::unsupported(format!("the target has no `llvm.amdgcn.{name}`")))?;
+        // With 16 banks of LDS the instruction cannot fetch all of its parameters.
+        if op == op::V_INTERP_P1LL_F16 && isa.set == amdc_isa::InstructionSet::Gfx810 {
+            return super::unsupported(format_args!("`llvm.amdgcn.{name}` on this target"));
+        }
         let facts = isa.facts(op).expect("it was chosen so");
         let mut arguments = self.sort_arguments(row, call, self.body.args(value))?;
         self.adapt(row, op, facts, &mut arguments);
