@@ -185,3 +185,13 @@ fn interpolating_halves_is_refused_with_16_banks() {
     let message = text(&compile("amdpal", "gfx810", source).stderr);
     assert!(message.contains("`llvm.amdgcn.interp.p1.f16` on this target is not supported"), "{message}");
 }
+
+#[test]
+fn packed_image_data_counts_as_unpacked_on_gfx810() {
+    let source = "define amdgpu_ps void @f(<8 x i32> inreg %image, i32 %x, <2 x float> %data) {
+        %halves = bitcast <2 x float> %data to <4 x half>
+        call void @llvm.amdgcn.image.store.1d.v4f16.i32(<4 x half> %halves, i32 15, i32 %x, <8 x i32> %image, i32 0, i32 0)
+        ret void
+    }";
+    has_in_order(&assembly("amdpal", "gfx810", source), &["image_store v[1:2]", " 5 VGPRs"]);
+}

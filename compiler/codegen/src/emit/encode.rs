@@ -1,7 +1,7 @@
 //! Encodes the instructions, resolves branches, and counts the registers that they name.
 
 use amdc_ir::Diagnostic;
-use amdc_isa::{Flags, Inst, Isa, Opcode, Operand as Register, Registers, op};
+use amdc_isa::{Flags, Inst, InstructionSet, Isa, Mod, Opcode, Operand as Register, Registers, Unit, op};
 use amdc_machine::{Relocation, RelocationKind, Resources};
 
 use super::program::{Program, is_branch, plain, scalar};
@@ -109,6 +109,11 @@ fn count_registers(isa: Isa, inst: &Inst, resources: &mut Resources) {
     };
     inst.for_each_def(isa, facts, &mut count);
     inst.for_each_src(isa, facts, &mut count);
+    // For stores and gathers, gfx810 reckons with a register for each 16-bit channel, though it packs them.
+    if isa.set == InstructionSet::Gfx810 && facts.unit() == Unit::Image && inst.mods.has(Mod::D16) {
+        let data = if inst.defs[0].is_some() { inst.defs[0] } else { inst.srcs[1] };
+        resources.vgprs = resources.vgprs.max((data.index() + 4 + u16::from(inst.mods.has(Mod::TFE))).min(256));
+    }
     resources.uses_vcc |= facts.is(Flags::READS_VCC);
 }
 
