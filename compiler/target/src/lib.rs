@@ -9,5 +9,5 @@ pub use id::{Setting, Target, TargetError};
 pub use processor::{PROCESSORS, Processor};
 pub use stage_traits::{
     EmitTraits, FoldTraits, GraphicsTraits, IselTraits, LegalizeTraits, MemoryModel, RegallocTraits, Scratch,
-    StageTraits, WqmTraits,
+    StageTraits,
 };

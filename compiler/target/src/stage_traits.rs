@@ -9,7 +9,6 @@ pub struct StageTraits {
     pub legalize: LegalizeTraits,
     pub isel: IselTraits,
     pub fold: FoldTraits,
-    pub wqm: WqmTraits,
     pub regalloc: RegallocTraits,
     pub emit: EmitTraits,
 }
@@ -131,11 +130,6 @@ pub struct FoldTraits {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct WqmTraits {
-    pub wave: WaveSize,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct RegallocTraits {
     pub wave: WaveSize,
     pub sgprs: u16,
@@ -173,7 +167,6 @@ impl StageTraits {
             legalize: legalize_traits(target, isa),
             isel,
             fold: FoldTraits { isa },
-            wqm: WqmTraits { wave },
             regalloc,
             emit: EmitTraits { isa, scratch: isel.scratch, scratch_offsets: isel.scratch_offsets, replays_loads },
         }

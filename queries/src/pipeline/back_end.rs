@@ -60,7 +60,7 @@ pub fn compile(
     let selected = stage!(Isel, legal, |all| all.isel, |(legal, traits)| amdc_codegen::select(&*legal.get()?, &traits));
     let folded =
         stage!(Fold, selected, |all| all.fold, |(code, traits)| amdc_codegen::fold(code.into_value()?, &traits));
-    let masked = stage!(Wqm, folded, |all| all.wqm, |(code, traits)| amdc_codegen::wqm(code.into_value()?, &traits));
+    let masked = stage!(Wqm, folded, |_| (), |(code, ())| amdc_codegen::wqm(code.into_value()?));
     let unallocated = if options.verifies_each { masked.clone() } else { Vec::new() };
     let allocated = stage!(Regalloc, masked, |all| all.regalloc, |(code, traits)| amdc_codegen::regalloc(
         code.into_value()?,

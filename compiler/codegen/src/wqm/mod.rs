@@ -7,9 +7,8 @@ mod strict;
 
 use amdc_ir::Diagnostic;
 use amdc_machine::Function;
-use amdc_target::WqmTraits;
 
-pub fn wqm(mut function: Function, _traits: &WqmTraits) -> Result<Function, Diagnostic> {
+pub fn wqm(mut function: Function) -> Result<Function, Diagnostic> {
     helpers::enable(&mut function)?;
     strict::widen(&mut function);
     Ok(function)
