@@ -111,6 +111,10 @@ impl Isa {
         matches!(self.set, InstructionSet::Gfx94Generic | InstructionSet::Gfx942 | InstructionSet::Gfx950)
     }
 
+    pub const fn is_rdna1(self) -> bool {
+        matches!(self.set, InstructionSet::Gfx1010 | InstructionSet::Gfx1011 | InstructionSet::Gfx1013)
+    }
+
     /// The number of SGPRs that an instruction can name as `s0`, `s1` and so on.
     pub const fn addressable_sgprs(self) -> u16 {
         match self.generation() {

@@ -228,10 +228,10 @@ impl Processor {
     }
 
     pub fn max_waves_per_simd(&self) -> u32 {
-        match self.set {
+        match self.generation() {
             _ if self.has_unified_vgpr_file() => 8,
-            Set::Gfx1010 | Set::Gfx1011 | Set::Gfx1013 => 20,
-            _ if self.generation() >= Generation::Gfx10 => 16,
+            _ if self.isa(WaveSize::W64).is_rdna1() => 20,
+            generation if generation >= Generation::Gfx10 => 16,
             _ => 10,
         }
     }

@@ -175,13 +175,12 @@ impl StageTraits {
 
 fn legalize_traits(target: &Target, isa: Isa) -> LegalizeTraits {
     let since = |generation| isa.generation() >= generation;
-    let is_rdna1 = matches!(isa.set, Set::Gfx1010 | Set::Gfx1011 | Set::Gfx1013);
     LegalizeTraits {
         wave: isa.wave,
         has_16_bit: since(Generation::Gfx8),
         has_packed_16_bit: since(Generation::Gfx9),
         has_fast_fma: target.processor.has_fast_fma || since(Generation::Gfx9),
-        has_mad: (!since(Generation::Gfx10) || is_rdna1) && !isa.is_cdna3_or_later(),
+        has_mad: (!since(Generation::Gfx10) || isa.is_rdna1()) && !isa.is_cdna3_or_later(),
         has_double_rounding: since(Generation::Gfx7),
         has_byte_permute: since(Generation::Gfx8),
         has_saturating_add: since(Generation::Gfx9),
@@ -197,7 +196,7 @@ fn legalize_traits(target: &Target, isa: Isa) -> LegalizeTraits {
         has_fine_grained_atomics: since(Generation::Gfx12) || isa.is_cdna3_or_later(),
         graphics: GraphicsTraits {
             has_primitive_shaders: since(Generation::Gfx10),
-            must_launch_before_allocating: is_rdna1,
+            must_launch_before_allocating: isa.is_rdna1(),
             has_attribute_ring: since(Generation::Gfx11),
             has_compact_vertex_inputs: since(Generation::Gfx12),
             has_wide_level_fields: since(Generation::Gfx12),
@@ -210,7 +209,6 @@ fn legalize_traits(target: &Target, isa: Isa) -> LegalizeTraits {
 fn isel_traits(target: &Target, isa: Isa) -> IselTraits {
     use Generation::*;
     let (processor, generation) = (target.processor, isa.generation());
-    let is_rdna1 = matches!(isa.set, Set::Gfx1010 | Set::Gfx1011 | Set::Gfx1013);
     let architected = processor.has_architected_flat_scratch();
     let global_offsets = match generation {
         Gfx6 | Gfx7 => (0, 4095),
@@ -232,7 +230,7 @@ fn isel_traits(target: &Target, isa: Isa) -> IselTraits {
         },
         global_offsets,
         // RDNA 1 drops the offset of a flat access that turns out to be global.
-        flat_offsets: if generation < Gfx9 || is_rdna1 { (0, 0) } else { (0, global_offsets.1) },
+        flat_offsets: if generation < Gfx9 || isa.is_rdna1() { (0, 0) } else { (0, global_offsets.1) },
         scratch_offsets: if architected { (0, global_offsets.1) } else { (0, 4095) },
         max_scalar_offset: match generation {
             Gfx6 | Gfx7 => 1020,
@@ -253,6 +251,6 @@ fn isel_traits(target: &Target, isa: Isa) -> IselTraits {
         barrier_needs_no_wait: generation >= Gfx10 || isa.is_cdna2_or_later(),
         mad64_clobbers_early: generation == Gfx11,
         // RDNA 1 has the encoding too, with several faults.
-        separate_image_addresses: if generation < Gfx10 || is_rdna1 { 1 } else { 5 },
+        separate_image_addresses: if generation < Gfx10 || isa.is_rdna1() { 1 } else { 5 },
     }
 }

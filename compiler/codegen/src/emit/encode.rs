@@ -129,7 +129,7 @@ struct Linker {
 impl Linker {
     /// Branches only ever grow, so this ends.
     fn settle_forms(&mut self) -> Result<(), Diagnostic> {
-        let has_offset_bug = super::hazards::has_rdna1_errata(self.isa);
+        let has_offset_bug = self.isa.is_rdna1();
         loop {
             self.grown = vec![0];
             for index in 0..self.branches.len() {

@@ -4,7 +4,6 @@
 
 use amdc_isa::{Facts, Flags, Format, Generation, Inst, Isa, Mod, Registers, Unit, op};
 
-use super::hazards::has_rdna1_errata;
 use super::program::{Program, insert_all, plain};
 
 const LONGEST_CLAUSE: usize = 32;
@@ -15,7 +14,7 @@ pub const TRANSCENDENTAL_LATENCY: u32 = 10;
 pub fn insert(program: &mut Program) {
     let isa = program.isa;
     // RDNA 1 hangs on some clauses.
-    if isa.generation() < Generation::Gfx10 || has_rdna1_errata(isa) {
+    if isa.generation() < Generation::Gfx10 || isa.is_rdna1() {
         return;
     }
     let mut additions = Vec::new();

@@ -2,8 +2,7 @@
 
 use amdc_isa::Generation::*;
 use amdc_isa::{
-    Depctr, Encoding, Flags, Format, Hwreg, Inst, InstructionSet, Isa, Operand as Register, Registers, Unit, WaveSize,
-    op,
+    Depctr, Encoding, Flags, Format, Hwreg, Inst, InstructionSet, Operand as Register, Registers, Unit, WaveSize, op,
 };
 use amdc_target::EmitTraits;
 
@@ -400,11 +399,7 @@ fn is_cdna3(traits: &EmitTraits) -> bool {
 }
 
 fn is_rdna1(traits: &EmitTraits) -> bool {
-    has_rdna1_errata(traits.isa)
-}
-
-pub fn has_rdna1_errata(isa: Isa) -> bool {
-    matches!(isa.set, InstructionSet::Gfx1010 | InstructionSet::Gfx1011 | InstructionSet::Gfx1013)
+    traits.isa.is_rdna1()
 }
 
 fn is_valu(view: View) -> bool {

@@ -11,7 +11,6 @@ use amdc_isa::{Facts, Inst, Isa, Registers, op};
 use amdc_target::EmitTraits;
 use smallvec::SmallVec;
 
-pub use self::catalogue::has_rdna1_errata;
 use self::catalogue::{Cure, HAZARDS, Hazard};
 pub use self::errata::{move_shift_amounts, round_interpolation};
 use super::program::{Program, plain};
