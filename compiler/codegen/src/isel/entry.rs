@@ -1,6 +1,6 @@
-//! What a function finds when it starts: the hardware's inputs or its caller's, and its frame.
+//! What a function finds when it starts: the hardware's inputs or its caller's.
 
-use amdc_ir::{AddressSpace, Convention, Inputs as Wanted, Legal, Op, Os, SymbolPlace, Value};
+use amdc_ir::{AddressSpace, Convention, Inputs as Wanted, Legal, Op, Os, Value};
 use amdc_isa::{Operand as Register, op};
 use amdc_machine::{Attributes, Descriptor, EntrySetup, Frame, Function, Inst, Kind, Operand, Preload, abi, pseudo};
 use amdc_target::{IselTraits, Scratch};
@@ -9,9 +9,6 @@ use super::builder::Dwords;
 use super::call::{Location, assign_arguments, is_tail_call};
 use super::{Selected, Selector, unsupported};
 use crate::operands::Src;
-
-/// A lane's stack may have this many bytes, which every target can address.
-const MAX_FRAME_BYTES: u64 = 131_056;
 
 const MAX_USER_SGPRS: u16 = 16;
 
@@ -29,7 +26,7 @@ pub struct Inputs {
     are_ids_packed: bool,
     params: Vec<Location>,
     param_values: Vec<Operand>,
-    slot_offsets: Vec<u32>,
+    pub slot_offsets: Vec<u32>,
     pub return_address: Dwords,
     /// The first dwords of a kernel's argument segment.
     pub preloaded: Dwords,
@@ -263,40 +260,6 @@ impl Selector<'_> {
         abi::SCALAR_INPUTS.into_iter().filter(move |&(input, ..)| is_passed(input))
     }
 
-    fn lay_out_frame(&mut self, stack_arguments: u32) -> Selected {
-        let slots = &self.body.tables.stack_slots;
-        self.inputs.slot_offsets = vec![0; slots.len()];
-        let mut end = u64::from(stack_arguments);
-        for inst in self.body.insts().iter().take_while(|inst| inst.op.effect() == amdc_ir::Effect::Pure) {
-            if inst.op == Op::StackSlot {
-                let slot = slots[inst.imm as usize];
-                let slack = if self.is_realigned(slot.align) { slot.align } else { 0 };
-                end = end.next_multiple_of((slot.align - slack).max(1).into());
-                self.inputs.slot_offsets[inst.imm as usize] = end as u32;
-                end += u64::from(slot.bytes) + u64::from(slack);
-            }
-        }
-        if end > MAX_FRAME_BYTES {
-            let message = format!("the stack frame has {end} bytes, and the limit is {MAX_FRAME_BYTES}");
-            return Err(amdc_ir::Diagnostic::too_large(message));
-        }
-        self.b.function.frame.bytes = (end as u32).next_multiple_of(4);
-        Ok(())
-    }
-
-    /// A callee's frame is only as aligned as the stack, so a slot that needs more finds its place as it runs.
-    fn is_realigned(&self, align: u32) -> bool {
-        align > abi::STACK_ALIGN && !self.b.function.owns_wave()
-    }
-
-    /// The place in the frame of a value that is a stack slot's address.
-    pub(super) fn slot_offset(&self, value: Value) -> Option<u32> {
-        let inst = self.body.inst(value);
-        let is_fixed =
-            inst.op == Op::StackSlot && !self.is_realigned(self.body.tables.stack_slots[inst.imm as usize].align);
-        is_fixed.then(|| self.inputs.slot_offsets[inst.imm as usize])
-    }
-
     /// Nothing if the value is not one that the function is given.
     pub(super) fn input(&mut self, value: Value) -> Selected<Option<Src>> {
         let inst = self.body.inst(value);
@@ -345,27 +308,6 @@ impl Selector<'_> {
                 Src::of(&loaded)
             }
         }
-    }
-
-    fn slot_address(&mut self, slot: usize) -> Src {
-        let (offset, align) = (self.inputs.slot_offsets[slot], self.body.tables.stack_slots[slot].align);
-        if !self.is_realigned(align) {
-            return self.frame_address(offset);
-        }
-        let past = self.frame_address(offset + align - 1);
-        self.b.salu(op::S_AND_B32, &[past, align.wrapping_neg().into()])
-    }
-
-    fn symbol_address(&mut self, symbol: usize) -> Src {
-        let is_indirect = self.legal.context.symbols[symbol] == SymbolPlace::Indirect;
-        let near = self.b.temps(Kind::Sgpr, 2);
-        self.b.push(pseudo::SYMBOL_ADDRESS, &[&near], &[]).imm(symbol as i32).mods.neg = is_indirect.into();
-        if !is_indirect {
-            return Src::of(&near);
-        }
-        let address = self.b.temps(Kind::Sgpr, 2);
-        self.b.push(op::S_LOAD_B64, &[&address], &[&near, &[]]).mark(Attributes::INVARIANT);
-        Src::of(&address)
     }
 
     fn workitem_id(&mut self, dimension: usize) -> Selected<Src> {

@@ -14,6 +14,7 @@ mod control;
 mod direct;
 mod entry;
 mod float;
+mod frame;
 mod image;
 mod inline_asm;
 mod integer;
@@ -21,6 +22,7 @@ mod lanes;
 mod memory;
 mod memory_model;
 mod shader;
+mod symbols;
 
 use amdc_ir::{Body, Convention, Diagnostic, Legal, Op, Os, Type, Value};
 use amdc_isa::Generation;

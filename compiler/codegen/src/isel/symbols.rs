@@ -1,0 +1,22 @@
+//! The addresses of functions and variables.
+
+use amdc_ir::SymbolPlace;
+use amdc_isa::op;
+use amdc_machine::{Attributes, Kind, pseudo};
+
+use super::Selector;
+use crate::operands::Src;
+
+impl Selector<'_> {
+    pub(super) fn symbol_address(&mut self, symbol: usize) -> Src {
+        let is_indirect = self.legal.context.symbols[symbol] == SymbolPlace::Indirect;
+        let near = self.b.temps(Kind::Sgpr, 2);
+        self.b.push(pseudo::SYMBOL_ADDRESS, &[&near], &[]).imm(symbol as i32).mods.neg = is_indirect.into();
+        if !is_indirect {
+            return Src::of(&near);
+        }
+        let address = self.b.temps(Kind::Sgpr, 2);
+        self.b.push(op::S_LOAD_B64, &[&address], &[&near, &[]]).mark(Attributes::INVARIANT);
+        Src::of(&address)
+    }
+}
