@@ -1,9 +1,8 @@
-//! Operations on the wave as a whole: moving data between lanes, barriers and traps.
+//! Operations on the wave as a whole: which lanes run, and moving data between them.
 
 use amdc_ir::{Op, Value};
-use amdc_isa::{Encoding, Generation, Hwreg, Mod, Opcode, Operand as Register, op};
-use amdc_machine::pseudo::{self, WaitFor};
-use amdc_machine::{Attributes, Kind, Operand};
+use amdc_isa::{Encoding, Mod, Opcode, Operand as Register, op};
+use amdc_machine::{Attributes, Kind, Operand, pseudo};
 
 use super::{Selected, Selector, unsupported};
 use crate::operands::{MaskOp, Src};
@@ -102,12 +101,7 @@ impl Selector<'_> {
             ChainCall => self.chain_call(value)?,
             ReturnAddress if constant(0) == 0 && !self.b.function.owns_wave() => Src::of(&self.inputs.return_address),
             ReturnAddress => Src::constant64(0),
-            GetFloatMode => {
-                let size = if self.traits.isa.generation() >= Generation::Gfx9 { 24 } else { 19 };
-                let mode = self.read_register(Hwreg { id: Hwreg::MODE, offset: 0, size });
-                // Rounding, denormals, exception enables and half-precision overflow.
-                self.b.salu(op::S_AND_B32, &[mode, 0x87_f3ff.into()])
-            }
+            GetFloatMode => self.float_mode(),
             ReadCycleCounter => self.cycle_counter(),
             Permlane64 => self.b.valu(op::V_PERMLANE64_B32, &[dword(0).into()]),
             DsSwizzle => self.lds_shuffle(op::DS_SWIZZLE_B32, &[dword(0)], constant(1) & 0xffff),
@@ -146,33 +140,6 @@ impl Selector<'_> {
         let is_fragment =
             self.body.tables.attributes.is_vulkan && self.b.function.convention == amdc_ir::Convention::Pixel;
         is_fragment && self.has_all_lanes.last() == Some(&true)
-    }
-
-    fn read_register(&mut self, register: Hwreg) -> Src {
-        let value = self.b.salu(op::S_GETREG_B32, &[]);
-        self.b.last().imm(register.pack().into()).mark(Attributes::EFFECT | Attributes::BARRIER);
-        value
-    }
-
-    fn cycle_counter(&mut self) -> Src {
-        let [low, high] = [29, 30].map(|id| Hwreg { id, offset: 0, size: 32 });
-        if self.traits.isa.generation() >= Generation::Gfx12 {
-            // If the high half moved on between its two readings, the low half had just wrapped.
-            let [before, low, after] = [high, low, high].map(|half| self.read_register(half));
-            self.b.salu(op::S_CMP_EQ_U32, &[before, after]);
-            return Src::pair(self.b.salu(op::S_CSELECT_B32, &[low, 0.into()]).low(), after.low());
-        }
-        if !self.traits.isa.has(op::S_MEMTIME) {
-            return Src::pair(self.read_register(Hwreg { size: 20, ..low }).low(), Operand::constant(0));
-        }
-        let time = self.b.temps(Kind::Sgpr, 2);
-        self.b.push(op::S_MEMTIME, &[&time], &[]).mark(Attributes::EFFECT | Attributes::BARRIER);
-        Src::of(&time)
-    }
-
-    fn plain_effect(&mut self, op: Opcode, imm: i32) -> Src {
-        self.b.effect(op, &[]).imm(imm);
-        Src::NONE
     }
 
     fn lane_number(&self, lane: Value) -> Src {
@@ -222,35 +189,5 @@ impl Selector<'_> {
         let (srcs, result) = (self.b.vgprs(srcs), self.b.function.new_temp(Kind::Vgpr));
         self.b.push(op, &[&[result]], &[&srcs[..1], &srcs[1..]]).imm(offset as i32).mark(Attributes::INVARIANT);
         result.into()
-    }
-
-    fn trap(&mut self) -> Selected<Src> {
-        if self.legal.context.os != amdc_ir::Os::Hsa {
-            return Ok(self.plain_effect(op::S_ENDPGM, 0));
-        }
-        if self.keeps_queue_for_traps {
-            // These hold the stack's descriptor, which a wave that has trapped needs no more.
-            let [low, high] = [0, 1].map(|index| Operand::fixed(Register::sgpr(index)));
-            let queue = self.scalar_input(amdc_ir::Inputs::QUEUE_PTR)?;
-            self.b.set_fixed(op::S_MOV_B64, Src::pair(low, high), &[queue]);
-        }
-        Ok(self.plain_effect(op::S_TRAP, 2))
-    }
-
-    fn barrier(&mut self) -> Src {
-        // A work-group of one wave is always together. The hardware chooses the size of a primitive shader's.
-        let is_primitive_shader =
-            self.body.tables.attributes.is_vulkan && self.b.function.convention == amdc_ir::Convention::Geometry;
-        if self.legal.context.max_workgroup_size <= self.traits.isa.wave.lanes() && !is_primitive_shader {
-            return self.plain_effect(pseudo::MARKER, 0);
-        }
-        if !self.traits.barrier_needs_no_wait {
-            self.wait_for(WaitFor::all());
-        }
-        if self.traits.isa.has(op::S_BARRIER) && !self.traits.isa.has(op::S_BARRIER_SIGNAL) {
-            return self.plain_effect(op::S_BARRIER, 0);
-        }
-        self.b.effect(op::S_BARRIER_SIGNAL, &[&[Operand::constant(u32::MAX)]]);
-        self.plain_effect(op::S_BARRIER_WAIT, 0xffff)
     }
 }

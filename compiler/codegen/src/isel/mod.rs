@@ -23,6 +23,7 @@ mod memory;
 mod memory_model;
 mod shader;
 mod symbols;
+mod wave_state;
 
 use amdc_ir::{Body, Convention, Diagnostic, Legal, Op, Os, Type, Value};
 use amdc_isa::Generation;

@@ -1,0 +1,74 @@
+//! What reads or changes the state of the wave itself: its mode, its clock, traps and barriers.
+
+use amdc_isa::{Generation, Hwreg, Opcode, Operand as Register, op};
+use amdc_machine::pseudo::{self, WaitFor};
+use amdc_machine::{Attributes, Kind, Operand};
+
+use super::{Selected, Selector};
+use crate::operands::Src;
+
+impl Selector<'_> {
+    pub(super) fn float_mode(&mut self) -> Src {
+        let size = if self.traits.isa.generation() >= Generation::Gfx9 { 24 } else { 19 };
+        let mode = self.read_register(Hwreg { id: Hwreg::MODE, offset: 0, size });
+        // Rounding, denormals, exception enables and half-precision overflow.
+        self.b.salu(op::S_AND_B32, &[mode, 0x87_f3ff.into()])
+    }
+
+    fn read_register(&mut self, register: Hwreg) -> Src {
+        let value = self.b.salu(op::S_GETREG_B32, &[]);
+        self.b.last().imm(register.pack().into()).mark(Attributes::EFFECT | Attributes::BARRIER);
+        value
+    }
+
+    pub(super) fn cycle_counter(&mut self) -> Src {
+        let [low, high] = [29, 30].map(|id| Hwreg { id, offset: 0, size: 32 });
+        if self.traits.isa.generation() >= Generation::Gfx12 {
+            // If the high half moved on between its two readings, the low half had just wrapped.
+            let [before, low, after] = [high, low, high].map(|half| self.read_register(half));
+            self.b.salu(op::S_CMP_EQ_U32, &[before, after]);
+            return Src::pair(self.b.salu(op::S_CSELECT_B32, &[low, 0.into()]).low(), after.low());
+        }
+        if !self.traits.isa.has(op::S_MEMTIME) {
+            return Src::pair(self.read_register(Hwreg { size: 20, ..low }).low(), Operand::constant(0));
+        }
+        let time = self.b.temps(Kind::Sgpr, 2);
+        self.b.push(op::S_MEMTIME, &[&time], &[]).mark(Attributes::EFFECT | Attributes::BARRIER);
+        Src::of(&time)
+    }
+
+    pub(super) fn plain_effect(&mut self, op: Opcode, imm: i32) -> Src {
+        self.b.effect(op, &[]).imm(imm);
+        Src::NONE
+    }
+
+    pub(super) fn trap(&mut self) -> Selected<Src> {
+        if self.legal.context.os != amdc_ir::Os::Hsa {
+            return Ok(self.plain_effect(op::S_ENDPGM, 0));
+        }
+        if self.keeps_queue_for_traps {
+            // These hold the stack's descriptor, which a wave that has trapped needs no more.
+            let [low, high] = [0, 1].map(|index| Operand::fixed(Register::sgpr(index)));
+            let queue = self.scalar_input(amdc_ir::Inputs::QUEUE_PTR)?;
+            self.b.set_fixed(op::S_MOV_B64, Src::pair(low, high), &[queue]);
+        }
+        Ok(self.plain_effect(op::S_TRAP, 2))
+    }
+
+    pub(super) fn barrier(&mut self) -> Src {
+        // A work-group of one wave is always together. The hardware chooses the size of a primitive shader's.
+        let is_primitive_shader =
+            self.body.tables.attributes.is_vulkan && self.b.function.convention == amdc_ir::Convention::Geometry;
+        if self.legal.context.max_workgroup_size <= self.traits.isa.wave.lanes() && !is_primitive_shader {
+            return self.plain_effect(pseudo::MARKER, 0);
+        }
+        if !self.traits.barrier_needs_no_wait {
+            self.wait_for(WaitFor::all());
+        }
+        if self.traits.isa.has(op::S_BARRIER) && !self.traits.isa.has(op::S_BARRIER_SIGNAL) {
+            return self.plain_effect(op::S_BARRIER, 0);
+        }
+        self.b.effect(op::S_BARRIER_SIGNAL, &[&[Operand::constant(u32::MAX)]]);
+        self.plain_effect(op::S_BARRIER_WAIT, 0xffff)
+    }
+}
