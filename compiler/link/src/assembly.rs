@@ -10,7 +10,7 @@ use amdc_object::metadata::{decode_tree, to_yaml};
 use amdc_object::{Binding, SectionKind, Visibility};
 
 use crate::layout::{self, EndPadding};
-use crate::{Function, Program, graphics};
+use crate::{Function, Program, mesa};
 
 /// Appends a line to a `String`, which cannot fail.
 macro_rules! line {
@@ -49,7 +49,7 @@ pub fn write(program: &Program<'_>) -> Result<String, Diagnostic> {
             Definition::Function { .. } => {}
         }
     }
-    let config = graphics::mesa_config(program);
+    let config = mesa::config(program);
     if !config.is_empty() {
         line!(out, "\n\t.section {},\"\",@progbits", layout::CONFIG_SECTION);
         config.chunks(2).for_each(|pair| line!(out, "\t.long {:#x}, {:#x}", pair[0], pair[1]));
@@ -107,7 +107,7 @@ fn write_function(
     out.push('\n');
     write_binding(out, symbol);
     line!(out, "\t.p2align {}\n\t.type {name},@function\n{name}:", layout::alignment_of(function).ilog2());
-    graphics::mesa_kernel_header(program, function).iter().for_each(|word| line!(out, "\t.long {word:#x}"));
+    mesa::kernel_header(program, function).iter().for_each(|word| line!(out, "\t.long {word:#x}"));
 
     let isa = program.target.processor.isa(if code.wave_size == 32 { WaveSize::W32 } else { WaveSize::W64 });
     let (mut instructions, mut offset) = (Vec::new(), 0);

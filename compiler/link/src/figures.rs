@@ -63,7 +63,7 @@ pub fn figures(bytes: &[u8]) -> Result<(Target, Vec<Figures>), Box<dyn std::erro
                 all.push(complete(
                     figures,
                     number(".wavefront_size") == 32
-                        || crate::graphics::is_wave32(name.as_str().unwrap_or_default(), &pipeline[".registers"]),
+                        || crate::pal::is_wave32(name.as_str().unwrap_or_default(), &pipeline[".registers"]),
                 ));
             }
         }

@@ -7,7 +7,7 @@ use amdc_object::{
     Symbol, SymbolId, SymbolKind, Visibility,
 };
 
-use crate::{Function, Program, graphics};
+use crate::{Function, Program, mesa};
 
 const S_NOP: u32 = 0xbf80_0000;
 const S_CODE_END: u32 = 0xbf9f_0000;
@@ -145,7 +145,7 @@ pub fn object(program: &Program<'_>) -> Result<Object, Diagnostic> {
         }
     }
 
-    let config = graphics::mesa_config(program);
+    let config = mesa::config(program);
     if !config.is_empty() {
         let section = placer.object.section_named(CONFIG_SECTION, SectionKind::Unloaded);
         append_words(&mut placer.object[section].data, config);
@@ -181,7 +181,7 @@ impl Placer<'_> {
         section.align = section.align.max(alignment_of(function) as u64);
         pad(&mut section.data, alignment_of(function), S_NOP);
         let start = section.size();
-        append_words(&mut section.data, graphics::mesa_kernel_header(self.program, function));
+        append_words(&mut section.data, mesa::kernel_header(self.program, function));
         let code_start = section.size();
         section.data.extend_from_slice(&function.code.bytes);
         let size = section.size() - start;

@@ -7,6 +7,8 @@ mod figures;
 mod graphics;
 mod hsa;
 mod layout;
+mod mesa;
+mod pal;
 mod totals;
 mod vulkan;
 
@@ -130,7 +132,7 @@ impl<'a> Program<'a> {
         match self.resolution.os {
             Os::Hsa => Ok(Some(hsa::metadata(self).encode())),
             Os::Pal if let Some(setup) = &self.interface.stage_setup => Ok(Some(vulkan::metadata(self, setup))),
-            Os::Pal => graphics::pal_metadata(self).map(Some),
+            Os::Pal => pal::metadata(self).map(Some),
             Os::Mesa | Os::None => Ok(None),
         }
     }
