@@ -68,7 +68,8 @@ fn lists_are_bounded() {
 fn a_short_file_cannot_expand_without_bound() {
     let loads: String = (0..5_000).map(|number| format!("%v{number} = load volatile [4096 x i8], ptr %p\n")).collect();
     is_refused("a.ll", &format!("define void @f(ptr %p) {{\n{loads}ret void\n}}"), "too many values");
-    is_refused("a.s", ".rept 1000000\n.rept 1000000\ns_nop 0\n.endr\n.endr", "expansions are limited");
+    is_refused("a.s", ".rept 1000000000\ns_nop 0\n.endr", "expansions are limited");
+    is_refused("a.s", ".rept 1000000\n.rept 1000000\n.endr\n.endr", "expansions are limited");
 }
 
 #[test]
@@ -102,5 +103,15 @@ fn an_endless_kernel_is_stopped() {
     };
     for (status, messages) in [launch(1), launch(4_000_000_000)] {
         assert!(status == Some(1) && messages.contains("10000"), "{status:?}: {messages}");
+    }
+}
+
+#[test]
+fn a_huge_file_is_refused_unread() {
+    let sandbox = Sandbox::new();
+    std::fs::File::create(sandbox.path("huge.o")).unwrap().set_len(3 << 30).unwrap();
+    for line in ["verify huge.o", "disasm huge.o", "run huge.o --launch huge.o", "mc -mcpu=gfx900 huge.o", "report ."] {
+        let (status, messages) = capped(&sandbox, line);
+        assert!(status == Some(1) && messages.contains("limit of 1 GiB"), "{line}: {status:?}: {messages}");
     }
 }

@@ -195,3 +195,52 @@ fn packed_image_data_counts_as_unpacked_on_gfx810() {
     }";
     has_in_order(&assembly("amdpal", "gfx810", source), &["image_store v[1:2]", " 5 VGPRs"]);
 }
+
+#[test]
+fn a_flat_access_is_as_narrow_as_scratch_or_lds_needs() {
+    let source = "define <4 x i32> @f(ptr %p) {\n%v = load <4 x i32>, ptr %p, align 8\nret <4 x i32> %v\n}";
+    for (target, load, count) in
+        [("gfx803", "flat_load_dword ", 4), ("gfx1010", "flat_load_dwordx2 ", 2), ("gfx1030", "flat_load_dwordx4 ", 1)]
+    {
+        assert_eq!(assembly("amdhsa", target, source).matches(load).count(), count, "{target}");
+    }
+}
+
+#[test]
+fn stores_merge_whether_or_not_their_addresses_are_in_bounds() {
+    let source = "define void @f(ptr addrspace(1) %p, i32 %a, i32 %b) {
+        %q = getelementptr i32, ptr addrspace(1) %p, i64 1
+        store i32 %a, ptr addrspace(1) %p
+        store i32 %b, ptr addrspace(1) %q
+        ret void
+    }";
+    has_in_order(&assembly("amdhsa", "gfx1100", source), &["global_store_b64"]);
+}
+
+#[test]
+fn the_global_table_is_where_the_attribute_says() {
+    let source = "define amdgpu_ps void @f(i32 inreg %table, i32 %x) \"amdgpu-git-ptr-high\"=\"0x1234\" {
+        %slot = alloca i32, addrspace(5)
+        store volatile i32 %x, ptr addrspace(5) %slot
+        ret void
+    }";
+    let code = assembly("amdpal", "gfx900", source);
+    has_in_order(&code, &["0x1234", "s_load_dwordx4"]);
+    assert!(!code.contains("s_getpc"), "{code}");
+}
+
+#[test]
+fn what_the_hardware_cannot_do_as_asked_is_refused() {
+    let function = |attributes: &str, body: &str| {
+        format!("define void @f(ptr %p, float %x) {attributes} {{\n{body}\nret void\n}}")
+    };
+    for (source, message) in [
+        (function("", "store atomic i256 1, ptr %p monotonic, align 32"), "an atomic access of 32 bytes"),
+        (function("", "%y = call float @llvm.amdgcn.wave.reduce.min.f32(float %x, i32 0)"), "is not supported"),
+        (function("\"denormal-fp-math\"=\"ieee,preserve-sign\"", ""), "cannot flush denormal operands"),
+        (function("denormal_fpenv(ieee|preservesign)", ""), "cannot flush denormal operands"),
+    ] {
+        let messages = text(&compile("amdhsa", "gfx1100", &source).stderr);
+        assert!(messages.contains(message), "{source}\n{messages}");
+    }
+}

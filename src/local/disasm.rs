@@ -1,6 +1,5 @@
 //! `amdc disasm`: prints an object as assembly.
 
-use std::fs;
 use std::io::{self, Write};
 use std::path::PathBuf;
 
@@ -27,7 +26,7 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
 }
 
 fn disassemble(arguments: &Arguments) -> Result<String, Box<dyn std::error::Error>> {
-    let file = ElfFile::parse(&fs::read(&arguments.object)?)?;
+    let file = ElfFile::parse(&super::input::read_bytes(&arguments.object)?)?;
     let target = Target::from_elf_flags(file.object.header.flags)?;
     Ok(amdc_asm::disassemble(&file, target, arguments.wave.size(&file, target)?, arguments.true16))
 }

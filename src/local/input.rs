@@ -1,6 +1,6 @@
 //! Reads what the in-process commands are given.
 
-use std::fs;
+use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
@@ -8,13 +8,30 @@ use amdc_client::cli::Failure;
 use amdc_object::ElfFile;
 use amdc_target::{Target, WaveSize};
 
+/// Larger than a source, since a launch file spells its buffers in hex.
+const LIMIT: u64 = 1 << 30;
+
+pub fn read_bytes(path: &Path) -> io::Result<Vec<u8>> {
+    let file = File::open(path)?;
+    if file.metadata()?.len() > LIMIT { Err(too_large()) } else { read_bounded(file) }
+}
+
+fn read_bounded(input: impl Read) -> io::Result<Vec<u8>> {
+    let (mut input, mut bytes) = (input.take(LIMIT), Vec::new());
+    input.read_to_end(&mut bytes)?;
+    if input.into_inner().read(&mut [0])? > 0 { Err(too_large()) } else { Ok(bytes) }
+}
+
+fn too_large() -> io::Error {
+    io::Error::other(format!("the input is larger than the limit of {} GiB", LIMIT >> 30))
+}
+
 /// A file's text, or standard input's if there is no path or it is `-`.
 pub fn read_text(path: Option<&Path>) -> Result<String, Failure> {
-    let mut bytes = Vec::new();
-    match path.filter(|path| *path != "-") {
-        Some(path) => bytes = fs::read(path).map_err(|error| Failure::file(path, error))?,
-        None => _ = io::stdin().read_to_end(&mut bytes)?,
-    }
+    let bytes = match path.filter(|path| *path != "-") {
+        Some(path) => read_bytes(path).map_err(|error| Failure::file(path, error))?,
+        None => read_bounded(io::stdin())?,
+    };
     Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
 }
 

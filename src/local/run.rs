@@ -1,7 +1,6 @@
 //! `amdc run`: runs a kernel on the emulator.
 
 use std::collections::BTreeMap;
-use std::fs;
 use std::io::{self, Write};
 use std::path::PathBuf;
 
@@ -27,7 +26,8 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments) -> Result<(), Failure> {
-    let object = fs::read(&arguments.object).map_err(|error| Failure::file(&arguments.object, error))?;
+    let object =
+        super::input::read_bytes(&arguments.object).map_err(|error| Failure::file(&arguments.object, error))?;
     let text = super::input::read_text(Some(&arguments.launch))?;
     let launch: Launch = serde_json::from_str(&text).map_err(|error| Failure::file(&arguments.launch, error))?;
 

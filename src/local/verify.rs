@@ -1,6 +1,5 @@
 //! `amdc verify`: checks the machine code of anyone's objects.
 
-use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
@@ -38,7 +37,7 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
 
 /// The number of functions in a file, and the first violation in each.
 fn check(path: &Path, wave: &WaveArgument) -> Result<(usize, Vec<String>), Box<dyn std::error::Error>> {
-    let file = ElfFile::parse(&fs::read(path)?)?;
+    let file = ElfFile::parse(&super::input::read_bytes(path)?)?;
     let target = Target::from_elf_flags(file.object.header.flags)?;
     let functions = amdc_verify::functions(&file, target, wave.size(&file, target)?);
     if functions.is_empty() {

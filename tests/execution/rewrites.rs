@@ -333,3 +333,14 @@ fn neighbours_in_a_buffer_merge_unless_their_offset_may_wrap() {
     };
     assert_eq!([252, -4].map(is_merged), [true, false]);
 }
+
+#[test]
+fn a_wide_nand_inverts_every_bit() {
+    let body = "%slot = alloca i128, align 16, addrspace(5)
+        store i128 0, ptr addrspace(5) %slot
+        %old = atomicrmw nand ptr addrspace(5) %slot, i128 5 monotonic
+        %new = load i128, ptr addrspace(5) %slot
+        %high = lshr i128 %new, 96
+        %y = trunc i128 %high to i32";
+    Compiled::new(&kernel("k", "", body)).expect_lanes("k", |_| u32::MAX);
+}

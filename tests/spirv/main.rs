@@ -314,3 +314,26 @@ fn a_group_operation_cannot_span_a_work_group() {
     let said = vertex_refusal("", "Constant %uint %workgroup 2", "GroupNonUniformIAdd %uint %sum %workgroup 0 %1");
     assert!(said.contains("must be the subgroup"), "{said}");
 }
+
+#[test]
+fn a_copy_passes_the_caches_if_a_member_or_its_second_mask_says_so() {
+    let loads_coherently = |member: &str, masks: &str| {
+        let source = format!(
+            r#"Capability Shader; MemoryModel 0 1; EntryPoint GLCompute %main "main" %from %to
+            ExecutionMode %main LocalSize 1 1 1; Decorate %Buffer Block; MemberDecorate %Buffer 0 Offset 0; {member}
+            Decorate %from DescriptorSet 0; Decorate %from Binding 0; Decorate %to DescriptorSet 0; Decorate %to Binding 1
+            {TYPES}
+            TypeStruct %Buffer %uint; TypePointer %toBuffer StorageBuffer %Buffer
+            Variable %toBuffer %from StorageBuffer; Variable %toBuffer %to StorageBuffer
+            Function %void %main 0 %plain; Label %entry; CopyMemory %to %from {masks}; Return; FunctionEnd"#
+        );
+        let sandbox = Sandbox::new();
+        sandbox.write("copy.spv", assemble(&source));
+        let code = sandbox.amdc("compile copy.spv --no-cache --target gfx1030 --emit asm -o -");
+        code.lines().any(|line| line.contains("buffer_load") && line.contains("glc"))
+    };
+    assert!(!loads_coherently("", "2 4 0"));
+    // Aligned to 4, then Volatile.
+    assert!(loads_coherently("", "2 4 1"));
+    assert!(loads_coherently("MemberDecorate %Buffer 0 Coherent", ""));
+}

@@ -155,7 +155,7 @@ fn aligns_loop(code: &[(usize, Inst)], index: usize) -> bool {
     let returns = |(at, inst): &(usize, Inst)| {
         inst.op.info().is_branch() && *at as i64 + 4 + 4 * i64::from(inst.mods.imm) == next as i64
     };
-    next % 64 == 0 && code[index..].iter().any(returns)
+    next.is_multiple_of(64) && code[index..].iter().any(returns)
 }
 
 /// LLVM marks the first store of a tuple as writing all of it, and then guards against that write, which the bytes

@@ -83,6 +83,11 @@ fn substitute(body: &str, values: &[(&str, &str)], serial: usize) -> String {
     text
 }
 
+/// What expanding the text takes from the budget. Even an empty expansion takes time.
+fn cost(text: &str) -> usize {
+    text.len().max(16)
+}
+
 /// The lines up to the `end` that matches, counting the `openers` in between.
 fn body<'a>(lines: &mut Lines<'a>, openers: &[&str], ends: &[&str], start: Cursor<'_>) -> Result<&'a str> {
     let mut depth = 1;
@@ -152,6 +157,7 @@ impl Assembler<'_, '_> {
         match cursor.word().to_ascii_lowercase().as_str() {
             ".rept" => {
                 let (body, count) = (repeated()?, self.number(&mut cursor, 0..=i64::MAX)?);
+                self.afford(cost(body).saturating_mul(count as usize), start)?;
                 let (line, errors) = (self.line, self.diagnostics.len());
                 for _ in 0..count {
                     self.line = line;
@@ -212,16 +218,19 @@ impl Assembler<'_, '_> {
         self.expand(&substitute(&definition.body, &values, self.blocks.expansions - 1), cursor)
     }
 
-    fn expand(&mut self, text: &str, start: Cursor<'_>) -> Result {
-        // Even an empty expansion takes time. Runaway nesting uses up the budget, which stops every level of it.
-        self.blocks.expanded_bytes +=
-            if self.blocks.origins.len() < MAX_NESTING { text.len().max(16) } else { MAX_EXPANDED_BYTES };
-        if self.blocks.expanded_bytes > MAX_EXPANDED_BYTES {
-            return Err(start.error(format!(
-                "expansions are limited to {MAX_NESTING} levels and {} MiB in all",
-                MAX_EXPANDED_BYTES >> 20
-            )));
+    /// A refusal uses up the budget, which stops every enclosing expansion too.
+    fn afford(&mut self, bytes: usize, start: Cursor<'_>) -> Result {
+        if self.blocks.origins.len() < MAX_NESTING && bytes <= MAX_EXPANDED_BYTES - self.blocks.expanded_bytes {
+            return Ok(());
         }
+        self.blocks.expanded_bytes = MAX_EXPANDED_BYTES;
+        let mebibytes = MAX_EXPANDED_BYTES >> 20;
+        Err(start.error(format!("expansions are limited to {MAX_NESTING} levels and {mebibytes} MiB in all")))
+    }
+
+    fn expand(&mut self, text: &str, start: Cursor<'_>) -> Result {
+        self.afford(cost(text), start)?;
+        self.blocks.expanded_bytes += cost(text);
         let line = self.line;
         self.blocks.origins.push(self.offset_of(start.position()));
         self.read(text);

@@ -117,6 +117,8 @@ pub struct Attributes {
     pub initial_ps_inputs: u32,
     /// The high half of every 32-bit constant address.
     pub constant32_high_bits: u32,
+    /// The high half of the address of PAL's global table, where it is not that of the code.
+    pub global_table_high_bits: Option<u32>,
     /// A whole Vulkan shader, with the inputs of [`crate::shader`].
     pub is_vulkan: bool,
     /// No optimizer has seen the function, so `simplify` does more.

@@ -132,6 +132,7 @@ impl FunctionAttributes {
             no_inline: self.no_inline,
             initial_ps_inputs: self.number("InitialPSInputAddr")?.unwrap_or(0),
             constant32_high_bits: self.number("amdgpu-32bit-address-high-bits")?.unwrap_or(0),
+            global_table_high_bits: self.number("amdgpu-git-ptr-high")?.filter(|&bits| bits != u32::MAX),
         })
     }
 }

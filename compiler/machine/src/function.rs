@@ -109,8 +109,9 @@ pub enum Descriptor {
     Relocated,
     /// `s[0:1]` points to its address.
     BehindPointer,
-    /// In PAL's global table, the low half of whose address is in the SGPR `table`.
-    InTable { table: u16, is_compute: bool },
+    /// In PAL's global table, the low half of whose address is in the SGPR `table`. The high half is `high`, or
+    /// else that of the code.
+    InTable { table: u16, high: Option<u32>, is_compute: bool },
 }
 
 /// What `regalloc` tells `emit`.

@@ -71,6 +71,8 @@ pub struct Info {
     /// Without an explicit layout, in which values lie as close as their scalars' sizes allow. Saturates.
     pub bytes: u32,
     pub align: u32,
+    /// Whether some member, at any depth, is `Coherent` or `Volatile`.
+    pub holds_coherent: bool,
     depth: u8,
 }
 
@@ -133,7 +135,14 @@ impl Types {
     }
 
     pub fn define(&mut self, id: u32, kind: Kind) -> Read {
-        let plain = |scalars, bytes: u32| Info { kind, scalars, bytes, align: bytes.clamp(1, 8), depth: 0 };
+        let plain = |scalars, bytes: u32| Info {
+            kind,
+            scalars,
+            bytes,
+            align: bytes.clamp(1, 8),
+            holds_coherent: false,
+            depth: 0,
+        };
         let info = match kind {
             Kind::Void => plain(0, 0),
             Kind::Bool => plain(1, 4),
@@ -147,7 +156,7 @@ impl Types {
             | Kind::Array { element, count, .. } => {
                 let inner = self.get(element)?;
                 let (scalars, bytes) = (inner.scalars.saturating_mul(count), inner.bytes.saturating_mul(count));
-                Info { kind, scalars, bytes, align: inner.align, depth: inner.depth + 1 }
+                Info { kind, scalars, bytes, depth: inner.depth + 1, ..*inner }
             }
             Kind::Struct { first, count } => self.place_members(kind, first as usize..(first + count) as usize)?,
         };
@@ -175,11 +184,12 @@ impl Types {
     }
 
     fn place_members(&mut self, kind: Kind, members: std::ops::Range<usize>) -> Read<Info> {
-        let mut whole = Info { kind, scalars: 0, bytes: 0, align: 1, depth: 0 };
+        let mut whole = Info { kind, scalars: 0, bytes: 0, align: 1, holds_coherent: false, depth: 0 };
         let aligned = |bytes: u32, align| bytes.checked_next_multiple_of(align).unwrap_or(u32::MAX);
         for index in members {
             let (inner, member) = (*self.get(self.members[index].ty)?, &mut self.members[index]);
             (member.first_scalar, member.natural_offset) = (whole.scalars, aligned(whole.bytes, inner.align));
+            whole.holds_coherent |= inner.holds_coherent || member.decorations.marks.contains(Marks::COHERENT);
             whole.scalars = whole.scalars.saturating_add(inner.scalars);
             whole.bytes = member.natural_offset.saturating_add(inner.bytes);
             (whole.align, whole.depth) = (whole.align.max(inner.align), whole.depth.max(inner.depth + 1));

@@ -8,6 +8,6 @@ pub use amdc_isa::{Generation, InstructionSet, Isa, WaveSize};
 pub use id::{Setting, Target, TargetError};
 pub use processor::{PROCESSORS, Processor};
 pub use stage_traits::{
-    EmitTraits, FoldTraits, GraphicsTraits, IselTraits, LegalizeTraits, MemoryModel, RegallocTraits, Scratch,
-    StageTraits,
+    EmitTraits, FlatWidth, FoldTraits, GraphicsTraits, IselTraits, LegalizeTraits, MemoryModel, RegallocTraits,
+    Scratch, StageTraits,
 };

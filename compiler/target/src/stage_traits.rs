@@ -35,6 +35,7 @@ pub struct LegalizeTraits {
     pub has_scalar_load_x3: bool,
     /// Scratch has instructions of its own, which move more than a dword.
     pub has_wide_scratch: bool,
+    pub flat_width: FlatWidth,
     /// Global memory takes any alignment, where the runtime enables it.
     pub has_unaligned_global: bool,
     pub has_lds_float_add: bool,
@@ -44,6 +45,16 @@ pub struct LegalizeTraits {
     /// All atomics work on fine-grained memory, short of system scope.
     pub has_fine_grained_atomics: bool,
     pub graphics: GraphicsTraits,
+}
+
+/// How much one flat access may move, since it may land in any memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum FlatWidth {
+    /// In scratch, the next dword would be another lane's.
+    Dword,
+    /// In LDS, an access that is not aligned to its size goes wrong.
+    Aligned,
+    Any,
 }
 
 /// What differs between the generations that Vulkan shaders are compiled for.
@@ -189,6 +200,11 @@ fn legalize_traits(target: &Target, isa: Isa) -> LegalizeTraits {
         has_wide_memory: since(Generation::Gfx7),
         has_scalar_load_x3: since(Generation::Gfx12),
         has_wide_scratch: target.processor.has_architected_flat_scratch(),
+        flat_width: match isa.generation() {
+            generation if generation < Generation::Gfx9 => FlatWidth::Dword,
+            _ if isa.is_rdna1() => FlatWidth::Aligned,
+            _ => FlatWidth::Any,
+        },
         has_unaligned_global: since(Generation::Gfx7),
         has_lds_float_add: since(Generation::Gfx8),
         has_global_float_add: since(Generation::Gfx11) || isa.is_cdna2_or_later(),

@@ -87,7 +87,7 @@ fn read(root: &Path) -> Result<BTreeMap<Labels, Numbers>, Failure> {
             continue;
         }
         objects += 1;
-        let bytes = std::fs::read(&path).map_err(|error| Failure::file(&path, error))?;
+        let bytes = super::input::read_bytes(&path).map_err(|error| Failure::file(&path, error))?;
         let (target, all) = amdc_link::figures(&bytes).map_err(|error| Failure::file(&path, error))?;
         let (target, relative) =
             (target.to_string(), path.strip_prefix(root).ok().filter(|_| path != root).unwrap_or(&path));

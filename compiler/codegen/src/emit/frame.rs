@@ -204,7 +204,7 @@ impl Lowerer<'_> {
         let (generation, is_wave32) = (self.isa.generation(), self.isa.wave.lanes() == 32);
         match self.function.frame.setup.descriptor {
             Descriptor::Given | Descriptor::Chained => return,
-            Descriptor::InTable { table, is_compute } => {
+            Descriptor::InTable { table, high, is_compute } => {
                 let offset = if !is_compute {
                     0
                 } else if generation < Generation::Gfx8 {
@@ -212,7 +212,10 @@ impl Lowerer<'_> {
                 } else {
                     16
                 };
-                self.out.push(scalar(op::S_GETPC_B64, descriptor, &[]));
+                self.out.push(match high {
+                    Some(high) => self.with_constant(op::S_MOV_B32, descriptor.offset(1), &[], 0, high.into()),
+                    None => scalar(op::S_GETPC_B64, descriptor, &[]),
+                });
                 self.out.push(scalar(op::S_MOV_B32, descriptor, &[Register::sgpr(table)]));
                 self.out.push(scalar(op::S_LOAD_B128, descriptor, &[descriptor]).with_imm(offset));
                 // The table's descriptor has the stride of 64 lanes.

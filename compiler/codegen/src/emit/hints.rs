@@ -114,7 +114,7 @@ fn delays(isa: Isa, block: &[Inst], additions: &mut Vec<(usize, Inst)>) {
             true => transcendentals.issue(result, awaited.0),
             false => plain_results.issue(result, awaited.0),
         }
-        now = awaited.0 + u32::from(passes);
+        now = awaited.0 + passes;
     }
 }
 

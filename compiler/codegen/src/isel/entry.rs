@@ -181,7 +181,8 @@ impl Selector<'_> {
         }
         if has_buffer && !is_given_buffer {
             self.place_descriptor(next + 1);
-            let in_table = Descriptor::InTable { table: 0, is_compute: false };
+            let high = self.body.tables.attributes.global_table_high_bits;
+            let in_table = Descriptor::InTable { table: 0, high, is_compute: false };
             self.b.function.frame.setup.descriptor =
                 if self.legal.context.os == Os::Pal { in_table } else { Descriptor::Relocated };
         }

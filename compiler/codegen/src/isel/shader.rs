@@ -64,6 +64,7 @@ impl Selector<'_> {
                 Os::Mesa => Descriptor::BehindPointer,
                 Os::Pal => Descriptor::InTable {
                     table: if is_merged { 8 } else { 0 },
+                    high: self.body.tables.attributes.global_table_high_bits,
                     is_compute: signature.convention == Convention::Compute,
                 },
                 _ => Descriptor::Relocated,

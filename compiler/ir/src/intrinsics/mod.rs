@@ -84,13 +84,14 @@ pub fn lookup(name: &str) -> Option<(Op, u64)> {
 fn exact(name: &str, whole: &str) -> Option<(Op, u64)> {
     let (stem, last) = name.rsplit_once('.')?;
     let dimension = ["x", "y", "z"].iter().position(|&axis| axis == last);
+    let is_integer = whole == name || whole[name.len()..].starts_with(".i");
     let own = match (Op::from_name(stem), dimension, name) {
         (Some(op @ (Op::WorkItemId | Op::WorkgroupId)), Some(dimension), _) => Some((op, dimension as u64)),
         (_, _, "amdgcn.wwm") => Some((Op::StrictWwm, 0)),
         (_, _, "amdgcn.cs.chain") => Some((Op::ChainCall, leaves_of(whole.split('.').nth(5)?))),
         (_, _, "amdgcn.unreachable") => Some((Op::WaveBarrier, 0)),
         (_, _, "amdgcn.ps.live") => Some((Op::LiveMask, 0)),
-        _ if stem == "amdgcn.wave.reduce" => reduction(last).map(|op| (Op::WaveReduce, op as u64)),
+        _ if stem == "amdgcn.wave.reduce" && is_integer => reduction(last).map(|op| (Op::WaveReduce, op as u64)),
         _ => Op::from_name(name)
             .filter(|op| !matches!(op, Op::WorkItemId | Op::WorkgroupId | Op::WaveReduce))
             .map(|op| (op, 0)),

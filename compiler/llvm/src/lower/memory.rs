@@ -189,7 +189,9 @@ impl Lowering<'_> {
     ) -> Result<(Access, Flags)> {
         let space = self.expect_scalar(pointer.ty, Class::Pointer)?.space().unwrap_or_default();
         let layout = self.unit.types.layout(ty)?;
-        let mut access = Access::new(space, operation.align.unwrap_or(layout.align));
+        // An atomic that states no alignment is aligned to its size, whatever the data layout says of its type.
+        let natural = operation.atomicity.map_or(0, |_| u64::from(self.ir(ty).bits() / 8).next_power_of_two());
+        let mut access = Access::new(space, operation.align.unwrap_or(layout.align.max(natural)));
         let Attachments { mut flags, tbaa, alias_scope, noalias, .. } = operation.attachments;
         flags.set(Flags::VOLATILE, operation.is_volatile);
         access.type_class = tbaa.filter(|_| !self.ir(ty).is_void()).map_or(0, |tag| self.unit.metadata.type_class(tag));

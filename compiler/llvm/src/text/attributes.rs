@@ -94,20 +94,21 @@ impl Syntax<'_, '_> {
         self.cursor.expect(b'(')?;
         self.list(b')', |this| {
             let is_single = this.cursor.eat_word(b"float") && this.cursor.eat(b':');
-            let mode = ["ieee", "preserve-sign", "positive-zero", "dynamic"]
-                .into_iter()
-                .find(|mode| mode.replace('-', "").as_bytes() == this.cursor.peek_word());
-            let Some(mode) = mode else { return this.cursor.expected("a denormal mode") };
-            attributes.strings.push((
-                if is_single { "denormal-fp-math-f32" } else { "denormal-fp-math" }.to_owned(),
-                mode.to_owned(),
-            ));
-            this.cursor.word();
-            if this.cursor.eat(b'|') {
-                this.cursor.word();
-            }
+            let results = this.denormal_mode()?;
+            let operands = if this.cursor.eat(b'|') { this.denormal_mode()? } else { results };
+            let key = if is_single { "denormal-fp-math-f32" } else { "denormal-fp-math" };
+            attributes.strings.push((key.to_owned(), format!("{results},{operands}")));
             Ok(())
         })
+    }
+
+    fn denormal_mode(&mut self) -> Result<&'static str> {
+        let mode = ["ieee", "preserve-sign", "positive-zero", "dynamic"]
+            .into_iter()
+            .find(|mode| mode.replace('-', "").as_bytes() == self.cursor.peek_word());
+        let Some(mode) = mode else { return self.cursor.expected("a denormal mode") };
+        self.cursor.word();
+        Ok(mode)
     }
 
     fn string_attribute(&mut self) -> Result<(String, String)> {

@@ -280,32 +280,41 @@ impl Translator<'_> {
         Ok(memory.index.map_or(base, add))
     }
 
-    /// What an instruction's memory operands add to the marks of its pointer.
-    fn access_marks(&self, pointer: u32, operands: &[u32]) -> Marks {
+    /// What an instruction's memory operands, and the members that it reaches, add to the marks of its pointer.
+    fn access_marks(&self, id: u32, pointer: &Pointer, operands: &[u32]) -> Marks {
         let shares = MemoryAccess::VOLATILE
             | MemoryAccess::MAKE_POINTER_AVAILABLE
             | MemoryAccess::MAKE_POINTER_VISIBLE
             | MemoryAccess::NON_PRIVATE_POINTER;
         let is_coherent = operands.first().is_some_and(|&mask| mask & shares.bits() != 0)
-            || matches!(self.items.get(pointer as usize), Some(&Item::Value { first, count: 1, .. }) if self.resources.coherent.contains(&self.parts[first as usize]));
+            || self.types.get(pointer.ty).is_ok_and(|info| info.holds_coherent)
+            || matches!(self.items.get(id as usize), Some(&Item::Value { first, count: 1, .. }) if self.resources.coherent.contains(&self.parts[first as usize]));
         if is_coherent { Marks::COHERENT } else { Marks::empty() }
     }
 
     pub(super) fn load_instruction(&mut self, inst: &Inst<'_>) -> Read {
         let id = inst.word(2)?;
-        let parts = self.load(&self.pointer(id)?, self.access_marks(id, inst.from(3)))?;
+        let pointer = self.pointer(id)?;
+        let parts = self.load(&pointer, self.access_marks(id, &pointer, inst.from(3)))?;
         self.define(inst, &parts)
     }
 
     pub(super) fn store_instruction(&mut self, inst: &Inst<'_>) -> Read {
         let [id, value] = inst.words()?;
-        self.store(&self.pointer(id)?, &Parts::from_slice(self.value(value)?), self.access_marks(id, inst.from(2)))
+        let pointer = self.pointer(id)?;
+        self.store(&pointer, &Parts::from_slice(self.value(value)?), self.access_marks(id, &pointer, inst.from(2)))
     }
 
     pub(super) fn copy_memory(&mut self, inst: &Inst<'_>) -> Read {
         let [to, from] = inst.words()?;
-        let parts = self.load(&self.pointer(from)?, self.access_marks(from, inst.from(2)))?;
-        self.store(&self.pointer(to)?, &parts, self.access_marks(to, inst.from(2)))
+        let (target, source, first) = (self.pointer(to)?, self.pointer(from)?, inst.from(2));
+        // A second mask, after the operands of the first, is for the source alone.
+        let with_operand =
+            MemoryAccess::ALIGNED | MemoryAccess::MAKE_POINTER_AVAILABLE | MemoryAccess::MAKE_POINTER_VISIBLE;
+        let length = first.first().map_or(0, |mask| 1 + (mask & with_operand.bits()).count_ones() as usize);
+        let second = first.get(length..).filter(|rest| !rest.is_empty()).unwrap_or(first);
+        let parts = self.load(&source, self.access_marks(from, &source, second))?;
+        self.store(&target, &parts, self.access_marks(to, &target, first))
     }
 
     pub(super) fn load(&mut self, pointer: &Pointer, marks: Marks) -> Read<Parts> {

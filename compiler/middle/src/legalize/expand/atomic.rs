@@ -128,7 +128,8 @@ impl Expander<'_> {
             Swap | CompareSwap => return operand,
             Nand => {
                 let both = self.binary(Op::And, old, operand);
-                return self.with_constant(Op::Xor, both, u64::MAX);
+                let ones = self.out.wide_constant(inst.ty, &vec![u64::MAX; inst.ty.bits().div_ceil(64) as usize]);
+                return self.binary(Op::Xor, both, ones);
             }
             IncWrap => {
                 let (wraps, zero) = (self.compare(IntPredicate::Uge, old, operand), self.out.constant(inst.ty, 0));

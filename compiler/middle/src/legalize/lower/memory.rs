@@ -2,7 +2,7 @@
 
 use amdc_ir::evaluate::signed;
 use amdc_ir::{Access, AddressSpace, Body, Convention, Effect, Flags, Op, Os, ParamFlags, Type, Value};
-use amdc_target::LegalizeTraits;
+use amdc_target::{FlatWidth, LegalizeTraits};
 use smallvec::smallvec;
 
 use super::{Lowered, Lowerer, Parts, unsupported};
@@ -65,6 +65,8 @@ pub fn piece_bytes(left: u32, access: Access, flags: Flags, traits: &LegalizeTra
     let (most, allows_three) = match access.space {
         _ if flags.contains(Flags::SCALAR_LOAD) => (64, traits.has_scalar_load_x3),
         AddressSpace::Private if !traits.has_wide_scratch => (4, false),
+        AddressSpace::Flat if traits.flat_width == FlatWidth::Dword && !access.is_atomic() => (4, false),
+        AddressSpace::Flat if traits.flat_width == FlatWidth::Aligned => (align.min(16), true),
         AddressSpace::Local | AddressSpace::Region => (align.min(if traits.has_wide_memory { 16 } else { 8 }), true),
         _ => (16, traits.has_wide_memory),
     };
@@ -97,8 +99,14 @@ impl Lowerer<'_> {
             }
             _ => {}
         }
-        if access.is_atomic() && access.align() < self.accessed_type(value).bytes() {
-            return unsupported("an atomic access that is not naturally aligned");
+        if access.is_atomic() && access.space != AddressSpace::Private {
+            let bytes = self.accessed_type(value).bytes();
+            if access.align() < bytes {
+                return unsupported("an atomic access that is not naturally aligned");
+            }
+            if piece_bytes(bytes, access, Flags::empty(), self.c.traits, self.context.os) < bytes {
+                return unsupported(format_args!("an atomic access of {bytes} bytes"));
+            }
         }
         Ok(self.place_at(address, access, inst.flags & KEPT_FLAGS))
     }
@@ -120,7 +128,9 @@ impl Lowerer<'_> {
         // The base is an address of the same object, and so neither negative nor in another aperture.
         let stays_inside = base == address || self.c.out.inst(address).flags.contains(Flags::INBOUNDS);
         let is_positive = self.c.known(base).width() < ty.bits() && access.space != AddressSpace::Flat;
-        flags.set(Flags::INBOUNDS, stays_inside || is_positive);
+        // A global offset is always good, and accesses that differ in a flag do not merge.
+        let matters = !matches!(access.space, AddressSpace::Global | AddressSpace::Constant);
+        flags.set(Flags::INBOUNDS, matters && (stays_inside || is_positive));
         if access.space.is_constant() {
             flags |= Flags::INVARIANT;
         }
