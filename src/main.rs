@@ -31,7 +31,7 @@ struct Arguments {
 #[derive(Subcommand)]
 enum Command {
     #[command(flatten)]
-    Client(cli::Command),
+    Client(Box<cli::Command>),
     #[cfg(feature = "compiler")]
     #[command(flatten)]
     Local(local::Command),

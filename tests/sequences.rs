@@ -231,14 +231,10 @@ fn the_global_table_is_where_the_attribute_says() {
 
 #[test]
 fn what_the_hardware_cannot_do_as_asked_is_refused() {
-    let function = |attributes: &str, body: &str| {
-        format!("define void @f(ptr %p, float %x) {attributes} {{\n{body}\nret void\n}}")
-    };
+    let function = |body: &str| format!("define void @f(ptr %p, float %x) {{\n{body}\nret void\n}}");
     for (source, message) in [
-        (function("", "store atomic i256 1, ptr %p monotonic, align 32"), "an atomic access of 32 bytes"),
-        (function("", "%y = call float @llvm.amdgcn.wave.reduce.min.f32(float %x, i32 0)"), "is not supported"),
-        (function("\"denormal-fp-math\"=\"ieee,preserve-sign\"", ""), "cannot flush denormal operands"),
-        (function("denormal_fpenv(ieee|preservesign)", ""), "cannot flush denormal operands"),
+        (function("store atomic i256 1, ptr %p monotonic, align 32"), "an atomic access of 32 bytes"),
+        (function("%y = call float @llvm.amdgcn.wave.reduce.min.f32(float %x, i32 0)"), "is not supported"),
     ] {
         let messages = text(&compile("amdhsa", "gfx1100", &source).stderr);
         assert!(messages.contains(message), "{source}\n{messages}");

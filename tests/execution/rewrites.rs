@@ -282,6 +282,21 @@ fn denormal_operands_count_where_only_results_may_be_flushed() {
 }
 
 #[test]
+fn denormal_results_are_kept_where_only_operands_are_flushed() {
+    // The product is the least denormal times the lane's number. The sum reads it as zero.
+    let body = "%whole = uitofp i32 %x to float
+        %small = fmul float %whole, 0x3810000000000000
+        %tiny = fmul float %small, 0x3E80000000000000
+        %twice = fadd float %tiny, %tiny
+        %kept = bitcast float %tiny to i32
+        %flushed = bitcast float %twice to i32
+        %y = add i32 %kept, %flushed";
+    for attributes in [r#""denormal-fp-math"="ieee,preserve-sign""#, "denormal_fpenv(ieee|preservesign)"] {
+        Compiled::new(&kernel("k", attributes, body)).expect_lanes("k", |lane| lane);
+    }
+}
+
+#[test]
 fn types_are_apart_within_each_tree_and_not_across_trees() {
     let function = |name: &str, int: u32, float: u32| {
         format!(

@@ -81,6 +81,20 @@ pub enum Denormals {
     Flush,
     /// Whatever the caller set.
     Dynamic,
+    /// Operands count as zero, and results are kept.
+    FlushOperands,
+}
+
+impl Denormals {
+    /// The two bits of the MODE register, where the function decides them.
+    pub fn mode_bits(self) -> Option<u8> {
+        match self {
+            Denormals::Flush => Some(0),
+            Denormals::FlushOperands => Some(2),
+            Denormals::Keep => Some(3),
+            Denormals::Dynamic => None,
+        }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug, Serialize, Deserialize)]

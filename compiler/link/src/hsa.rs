@@ -27,7 +27,7 @@ pub fn descriptor(program: &Program<'_>, function: &Function<'_>) -> Result<Kern
     };
     let assumed_stack = if totals.has_dynamic_stack && is_version_4(program) { ASSUMED_STACK_BYTES } else { 0 };
     let has = |input| setup.inputs.contains(input);
-    let denormal_mode = |denormals| if denormals == Denormals::Flush { 0 } else { 3 };
+    let denormal_mode = |denormals: Denormals| denormals.mode_bits().map_or(3, Into::into);
     let accum_offset = totals.vgprs.max(1).next_multiple_of(4);
     let prefetch_limit = if layout.major == 11 { 63 } else { 255 };
     Ok(KernelDescriptor {

@@ -82,25 +82,22 @@ impl FunctionAttributes {
     }
 
     /// One mode for an attribute that has one for results, and perhaps another for operands.
-    fn denormals(&self, key: &str) -> Result<Option<Denormals>> {
-        let Some(text) = self.get(key) else { return Ok(None) };
-        let mut modes = text.split_terminator(',').map(|mode| match mode {
+    fn denormals(&self, key: &str) -> Option<Denormals> {
+        let mut modes = self.get(key)?.split_terminator(',').map(|mode| match mode {
             "preserve-sign" | "positive-zero" => Denormals::Flush,
             "dynamic" => Denormals::Dynamic,
             _ => Denormals::Keep,
         });
         match (modes.next(), modes.next()) {
             // To flush results is only allowed, where the mode of operands is required.
-            (Some(Denormals::Flush), Some(operands)) => Ok(Some(operands)),
-            (Some(Denormals::Keep), Some(Denormals::Flush)) => {
-                unsupported(format!("\"{key}\" cannot flush denormal operands and keep denormal results"))
-            }
-            (results, _) => Ok(results),
+            (Some(Denormals::Flush), Some(operands)) => Some(operands),
+            (Some(Denormals::Keep), Some(Denormals::Flush)) => Some(Denormals::FlushOperands),
+            (results, _) => results,
         }
     }
 
     pub fn to_ir(&self, convention: Convention, required_workgroup_size: Option<[u32; 3]>) -> Result<Attributes> {
-        let general = self.denormals("denormal-fp-math")?.unwrap_or_default();
+        let general = self.denormals("denormal-fp-math").unwrap_or_default();
         let features = self.get("target-features").unwrap_or_default().split(',');
         let wave_size = features.filter_map(|feature| feature.strip_prefix("+wavefrontsize")?.parse().ok()).next_back();
         // As in LLVM, sizes that no hardware has are passed over.
@@ -110,7 +107,7 @@ impl FunctionAttributes {
             is_vulkan: false,
             is_unoptimized: self.get("amdc-unoptimized").is_some(),
             float_mode: FloatMode {
-                single: self.denormals("denormal-fp-math-f32")?.unwrap_or(general),
+                single: self.denormals("denormal-fp-math-f32").unwrap_or(general),
                 half_and_double: general,
                 ieee: self.get("amdgpu-ieee").map_or(!convention.is_shader(), |value| value == "true"),
                 dx10_clamp: self.get("amdgpu-dx10-clamp") != Some("false"),

@@ -242,10 +242,10 @@ impl Selector<'_> {
 
     /// Returns the mode to go back to, if it had to change.
     fn keep_denormals(&mut self) -> Option<Operand> {
-        let before = match self.body.tables.attributes.float_mode.single {
-            Denormals::Keep => return None,
-            Denormals::Flush => Operand::constant(0),
-            Denormals::Dynamic => {
+        let before = match self.body.tables.attributes.float_mode.single.mode_bits() {
+            Some(3) => return None,
+            Some(bits) => Operand::constant(bits.into()),
+            None => {
                 let mode = self.b.salu(op::S_GETREG_B32, &[]);
                 self.b.last().imm(Self::SINGLE_DENORMALS.pack().into()).mark(Attributes::BARRIER);
                 mode.low()
@@ -256,12 +256,12 @@ impl Selector<'_> {
     }
 
     fn set_single_denormals(&mut self, mode: Operand) {
-        let others = self.body.tables.attributes.float_mode.half_and_double;
-        let inst = match mode.as_constant() {
-            Some(mode) if self.traits.isa.has(op::S_DENORM_MODE) && others != Denormals::Dynamic => {
-                self.b.effect(op::S_DENORM_MODE, &[]).imm(mode as i32 | if others == Denormals::Keep { 12 } else { 0 })
+        let others = self.body.tables.attributes.float_mode.half_and_double.mode_bits();
+        let inst = match (mode.as_constant(), others) {
+            (Some(mode), Some(others)) if self.traits.isa.has(op::S_DENORM_MODE) => {
+                self.b.effect(op::S_DENORM_MODE, &[]).imm(mode as i32 | i32::from(others) << 2)
             }
-            constant => {
+            (constant, _) => {
                 let op = if constant.is_some() { op::S_SETREG_IMM32_B32 } else { op::S_SETREG_B32 };
                 self.b.effect(op, &[&[mode]]).imm(Self::SINGLE_DENORMALS.pack().into())
             }
