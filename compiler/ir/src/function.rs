@@ -137,6 +137,8 @@ pub struct Attributes {
     pub is_vulkan: bool,
     /// No optimizer has seen the function, so `simplify` does more.
     pub is_unoptimized: bool,
+    /// Each lane makes its own atomic access, as MIR says: llc would have combined them before that point.
+    pub keeps_atomics: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug, Serialize, Deserialize)]

@@ -106,6 +106,7 @@ impl FunctionAttributes {
         Ok(Attributes {
             is_vulkan: false,
             is_unoptimized: self.get("amdc-unoptimized").is_some(),
+            keeps_atomics: false,
             float_mode: FloatMode {
                 single: self.denormals("denormal-fp-math-f32").unwrap_or(general),
                 half_and_double: general,

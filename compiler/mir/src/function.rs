@@ -4,8 +4,8 @@
 
 use amdc_ir::cfg::Dominators;
 use amdc_ir::{
-    Access, AddressSpace, Block, Body, Builder, Convention, Diagnostic, Flags, InlineAsm, Inst, Op, Origin, Param,
-    ParamFlags, Signature, StackSlot, Tables, Type, Value,
+    Access, AddressSpace, Attributes, Block, Body, Builder, Convention, Diagnostic, Flags, InlineAsm, Inst, Op, Origin,
+    Param, ParamFlags, Signature, StackSlot, Tables, Type, Value,
 };
 use rustc_hash::FxHashMap;
 
@@ -60,7 +60,9 @@ pub fn read(document: &Document<'_>) -> Result<Body> {
     let convention = if is_callable { Convention::C } else { Convention::Vertex };
     let signature = Signature { convention, params: dwords(named), results: dwords(returned), kernarg_bytes: 0 };
     let stack_slots = vec![StackSlot { bytes: 4, align: 4 }; signature.params.len()];
-    let mut builder = Builder::new(Tables { signature, stack_slots, ..Tables::default() }, 4 * lines().count());
+    let attributes = Attributes { keeps_atomics: true, ..Attributes::default() };
+    let mut builder =
+        Builder::new(Tables { signature, attributes, stack_slots, ..Tables::default() }, 4 * lines().count());
 
     // The IR's entry block has no predecessor, which MIR's first may have.
     let order: Vec<Block> = document.blocks.iter().map(|_| builder.new_block()).collect();

@@ -41,6 +41,7 @@ pub fn is_combinable(body: &Body, divergence: &Divergence, value: Value) -> bool
         && operations(access.atomic_op).is_some()
         && !inst.flags.contains(Flags::VOLATILE)
         && !is_alone
+        && !body.tables.attributes.keeps_atomics
         && divergence.is_uniform_at(address, divergence.home(value))
 }
 
