@@ -4,7 +4,11 @@ use std::process::Command;
 
 /// Runs a check that must pass, and returns what it printed.
 fn passes(program: &str, arguments: &str) -> String {
-    let output = Command::new(program).args(arguments.split(' ')).output().unwrap();
+    printed_by(Command::new(program).args(arguments.split(' ')))
+}
+
+fn printed_by(command: &mut Command) -> String {
+    let output = command.output().unwrap();
     let text = String::from_utf8_lossy(&output.stdout).into_owned();
     assert!(output.status.success(), "{text}{}", String::from_utf8_lossy(&output.stderr));
     text
@@ -32,9 +36,15 @@ fn memory_is_ordered_as_strictly_as_by_llc() {
 }
 
 #[test]
-#[ignore = "needs glslang-tools and mesa-vulkan-drivers"]
+#[ignore = "needs glslang-tools, and AMDC_TEST_MESA: a folder with Debian's mesa-vulkan-drivers 25 unpacked"]
 fn shaders_agree_with_lavapipe() {
-    let shaders = std::fs::read_dir("shaders").unwrap().map(|entry| entry.unwrap().path().display().to_string());
-    let printed = passes(env!("CARGO_BIN_EXE_lavapipe"), &(shaders.collect::<Vec<_>>().join(" ") + " --runs 1"));
+    let mesa = std::env::var("AMDC_TEST_MESA").unwrap();
+    let printed = printed_by(
+        Command::new(env!("CARGO_BIN_EXE_lavapipe"))
+            .args(std::fs::read_dir("shaders").unwrap().map(|entry| entry.unwrap().path()))
+            .args(["--runs", "1"])
+            .env("VK_ICD_FILENAMES", format!("{mesa}/usr/share/vulkan/icd.d/lvp_icd.json"))
+            .env("LD_LIBRARY_PATH", format!("{mesa}/usr/lib/{}-linux-gnu", std::env::consts::ARCH)),
+    );
     assert!(printed.contains("agree with lavapipe"), "{printed}");
 }
