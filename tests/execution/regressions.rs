@@ -17,6 +17,20 @@ fn a_scalar_pair_named_twice_takes_the_constant_bus_once() {
     Compiled::new(&kernel("k", "", body)).expect_lanes("k", |lane| lane);
 }
 
+#[test]
+fn constant_expressions_take_and_replace_elements() {
+    let pair = "<2 x i32> bitcast (i64 ptrtoint (ptr addrspace(1) @variable to i64) to <2 x i32>)";
+    let changed = format!("<2 x i32> insertelement ({pair}, i32 7, i32 1)");
+    let body = format!(
+        "%address = ptrtoint ptr addrspace(1) @variable to i32
+        %zero = sub i32 extractelement ({changed}, i32 0), %address
+        %seven = add i32 extractelement ({changed}, i32 1), %zero
+        %y = add i32 %x, %seven"
+    );
+    let source = kernel("k", "", &body) + "\n@variable = addrspace(1) global i32 0";
+    Compiled::new(&source).expect_lanes("k", |lane| lane + 7);
+}
+
 /// Runs a pixel shader whose `%x` is the lane's number and whose `body` defines `%y`. Returns each target's exports.
 fn shade(body: &str, exec: u64) -> Vec<[u32; 64]> {
     let source = format!(

@@ -31,6 +31,10 @@ pub enum Form {
     Symbol(SymbolId),
     Cast(Cast, Box<Constant>),
     Binary(Op, Box<[Constant; 2]>),
+    /// `extractelement`: the vector and the index.
+    Element(Box<[Constant; 2]>),
+    /// `insertelement`: the vector, the element and the index.
+    WithElement(Box<[Constant; 3]>),
     /// `getelementptr`: the indexed type, then the base and the indices.
     Address(TypeId, Flags, Box<[Constant]>),
 }

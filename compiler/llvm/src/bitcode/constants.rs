@@ -24,6 +24,8 @@ mod record {
     pub const BINARY: u64 = 10;
     pub const CAST: u64 = 11;
     pub const OLD_ADDRESS: u64 = 12;
+    pub const EXTRACT_ELEMENT: u64 = 14;
+    pub const INSERT_ELEMENT: u64 = 15;
     pub const OLD_INBOUNDS_ADDRESS: u64 = 20;
     pub const DATA: u64 = 22;
     pub const POISON: u64 = 26;
@@ -170,6 +172,16 @@ impl<'s> Tables<'s> {
                 ];
                 unit.types.expect(ty, pair[0].ty)?;
                 Form::Binary(op, Box::new(pair))
+            }
+            record::EXTRACT_ELEMENT => {
+                let ids = fields.take(4)?;
+                let [vector, index] = [ids[1], ids[3]].map(|id| self.nested_constant(id, unit, depth));
+                Form::Element(Box::new([vector?, index?]))
+            }
+            record::INSERT_ELEMENT => {
+                let ids = fields.take(4)?;
+                let [vector, element, index] = [ids[0], ids[1], ids[3]].map(|id| self.nested_constant(id, unit, depth));
+                Form::WithElement(Box::new([vector?, element?, index?]))
             }
             record::ADDRESS | record::OLD_ADDRESS | record::OLD_INBOUNDS_ADDRESS => {
                 let indexed = self.ty(fields.next()?)?;

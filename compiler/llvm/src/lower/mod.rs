@@ -250,6 +250,16 @@ impl<'u> Lowering<'u> {
                 let (a, b) = (self.constant(&operands[0])?, self.constant(&operands[1])?);
                 self.integer_binary(*op, Flags::empty(), a, b)
             }
+            Form::Element(operands) => {
+                let (vector, index) = (self.constant(&operands[0])?, self.constant(&operands[1])?);
+                let element = self.extract_element(vector, index)?;
+                self.unit.types.expect(ty, element.ty).map(|()| element)
+            }
+            Form::WithElement(operands) => {
+                let [vector, element, index] = operands.each_ref().map(|operand| self.constant(operand));
+                let vector = self.insert_element(vector?, element?, index?)?;
+                self.unit.types.expect(ty, vector.ty).map(|()| vector)
+            }
             Form::Address(indexed, flags, operands) => {
                 let operands = operands.iter().map(|operand| self.constant(operand)).collect::<Result<Vec<_>>>()?;
                 let address = self.element_address(*flags, *indexed, operands[0], &operands[1..])?;

@@ -219,7 +219,10 @@ impl Syntax<'_, '_> {
             }
             b"dso_local_equivalent" | b"no_cfi" => self.constant_form(ty, self.deeper(depth)?)?,
             word @ (b"blockaddress" | b"ptrauth") => return unsupported(format!("{} is not supported", lossy(word))),
-            word if word == b"getelementptr" || cast_named(word).is_some() || integer_op_named(word).is_some() => {
+            word if matches!(word, b"getelementptr" | b"extractelement" | b"insertelement")
+                || cast_named(word).is_some()
+                || integer_op_named(word).is_some() =>
+            {
                 *self.cursor = start;
                 let expression = self.expression(depth)?;
                 self.unit.types.expect(ty, expression.ty)?;
@@ -258,7 +261,12 @@ impl Syntax<'_, '_> {
         Ok(Some(Form::Members(members.into())))
     }
 
-    /// A cast, an address or an integer operation.
+    fn next_constant(&mut self, depth: u32) -> Result<Constant> {
+        self.cursor.expect(b',')?;
+        self.typed_constant(depth)
+    }
+
+    /// A cast, an address, an integer operation, or one on a vector's element.
     pub fn expression(&mut self, depth: u32) -> Result<Constant> {
         let depth = self.deeper(depth)?;
         let (word, flags) = (self.cursor.word(), self.cursor.integer_flags());
@@ -272,13 +280,17 @@ impl Syntax<'_, '_> {
             (self.ty()?, Form::Cast(cast, Box::new(operand)))
         } else if let Some(op) = integer_op_named(word) {
             let first = self.typed_constant(depth)?;
-            self.cursor.expect(b',')?;
-            (first.ty, Form::Binary(op, Box::new([first, self.typed_constant(depth)?])))
+            (first.ty, Form::Binary(op, Box::new([first, self.next_constant(depth)?])))
+        } else if word == b"extractelement" {
+            let operands = [self.typed_constant(depth)?, self.next_constant(depth)?];
+            (self.unit.types.element(operands[0].ty), Form::Element(Box::new(operands)))
+        } else if word == b"insertelement" {
+            let operands = [self.typed_constant(depth)?, self.next_constant(depth)?, self.next_constant(depth)?];
+            (operands[0].ty, Form::WithElement(Box::new(operands)))
         } else {
             let (indexed, mut operands) = (self.ty()?, Vec::new());
             while operands.is_empty() || self.cursor.peek() == b',' {
-                self.cursor.expect(b',')?;
-                operands.push(self.typed_constant(depth)?);
+                operands.push(self.next_constant(depth)?);
             }
             let pointer = self.unit.types.element(operands[0].ty);
             if self.unit.types.class(pointer) != Class::Pointer {
