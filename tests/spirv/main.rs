@@ -337,3 +337,46 @@ fn a_copy_passes_the_caches_if_a_member_or_its_second_mask_says_so() {
     assert!(loads_coherently("", "2 4 1"));
     assert!(loads_coherently("MemberDecorate %Buffer 0 Coherent", ""));
 }
+
+#[test]
+fn a_product_of_vectors_of_different_lengths_is_refused() {
+    let declarations = "TypeVector %float3 %float 3; ConstantNull %float3 %three; ConstantNull %float4 %four";
+    let said = vertex_refusal("", declarations, "Dot %float %product %three %four");
+    assert!(said.contains("differ in their number of components"), "{said}");
+}
+
+/// The expected values are those of the GLSL.std.450 specification.
+#[test]
+fn extended_instructions_give_the_specified_results_for_nans_infinities_and_zeros() {
+    use spirv::GlslStd450Op::*;
+    let run = |mode: &str, computation: String, x: f32| {
+        let source = format!(
+            r#"Capability Shader; ExtInstImport %glsl "GLSL.std.450"; MemoryModel 0 1; EntryPoint GLCompute %main "main" %buffer
+            ExecutionMode %main LocalSize 1 1 1; {mode}
+            Decorate %Buffer Block; MemberDecorate %Buffer 0 Offset 0; Decorate %buffer DescriptorSet 0; Decorate %buffer Binding 0
+            {TYPES}
+            Constant %float %low 2.0; Constant %float %high 5.0; TypeStruct %Parts %float %float; TypeStruct %Buffer %float
+            TypePointer %toBuffer StorageBuffer %Buffer; TypePointer %toFloat StorageBuffer %float; Variable %toBuffer %buffer StorageBuffer
+            Function %void %main 0 %plain; Label %only; AccessChain %toFloat %at %buffer %0; Load %float %x %at
+            {computation}; Store %at %y; Return; FunctionEnd"#
+        );
+        let sandbox = Sandbox::new();
+        sandbox.write("one.spv", assemble(&source));
+        sandbox.amdc("compile one.spv --no-cache --triple amdgcn-amd-amdhsa --target gfx1030 -o one.hsaco");
+        f32::from_bits(run_kernel(&sandbox.read("one.hsaco"), 1, 1, vec![Argument::Buffer(x.to_le_bytes().into())])[0])
+    };
+    let unary = |op: spirv::GlslStd450Op| format!("ExtInst %float %y %glsl {} %x", op as u32);
+    assert_eq!([f32::NAN, -3.0, 0.0, 7.0].map(|x| run("", unary(FSign), x)), [-1.0, -1.0, 0.0, 1.0]);
+    let [least, most] = [NMin, NMax].map(|op| op as u32);
+    let bounded = format!("ExtInst %float %m %glsl {least} %x %high; ExtInst %float %y %glsl {most} %m %low");
+    assert_eq!(run("", bounded, f32::NAN), 5.0);
+
+    let strict = "ExecutionMode %main SignedZeroInfNanPreserve 32";
+    for (op, x) in [(Asin, 2.0), (Acos, 2.0), (Atan, f32::NAN), (Tanh, f32::NAN)] {
+        assert!(run(strict, unary(op), x).is_nan(), "{op:?}");
+    }
+    let fraction = format!("ExtInst %Parts %both %glsl {} %x; CompositeExtract %float %y %both 0", ModfStruct as u32);
+    for (x, expected) in [(f32::INFINITY, 0.0f32), (f32::NEG_INFINITY, -0.0), (-2.0, -0.0), (-2.5, -0.5)] {
+        assert_eq!(run(strict, fraction.clone(), x).to_bits(), expected.to_bits(), "{x}");
+    }
+}

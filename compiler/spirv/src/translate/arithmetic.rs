@@ -111,7 +111,7 @@ impl Translator<'_> {
             (_, Op::ISubBorrow) => self.two_results(inst, Ir::Sub, Ir::USubOverflow),
             (_, Op::UMulExtended) => self.two_results(inst, Ir::Mul, Ir::UMulHi),
             (_, Op::SMulExtended) => self.two_results(inst, Ir::Mul, Ir::SMulHi),
-            (_, Op::Dot) => one(e.dot(self.numbers(inst, 2)?, self.numbers(inst, 3)?)),
+            (_, Op::Dot) => self.pair(inst, 2, 3).and_then(|(a, b)| one(e.dot(a, b))),
             (_, Op::MatrixTimesVector | Op::MatrixTimesMatrix) => {
                 let (left, rows) = self.matrix(inst, 2)?;
                 e.matrix_product(left, rows, self.numbers(inst, 3)?)
@@ -143,7 +143,7 @@ impl Translator<'_> {
 
     /// A struct of the low parts and the high ones.
     fn two_results(&self, inst: &Inst<'_>, low: Ir, high: Ir) -> Read<Parts> {
-        let (e, pairs) = (&self.e, self.numbers(inst, 2)?.iter().zip(self.numbers(inst, 3)?));
+        let (e, pairs) = (&self.e, self.pair(inst, 2, 3).map(|(a, b)| a.iter().zip(b))?);
         let high =
             |(&a, &b)| e.resize(e.op(high, if low == Ir::Mul { e.ty(a) } else { Type::S1 }, &[a, b]), e.ty(a), false);
         Ok(pairs.clone().map(|(&a, &b)| e.same(low, &[a, b])).chain(pairs.map(high)).collect())
@@ -152,15 +152,16 @@ impl Translator<'_> {
     fn integer_dot(&self, inst: &Inst<'_>, signs: [bool; 2]) -> Read<Value> {
         let (e, ty) = (&self.e, self.types.element_type(inst.word(0)?)?);
         let saturates = matches!(inst.op, Op::SDotAccSat | Op::UDotAccSat | Op::SUDotAccSat);
-        let factors = |position: usize| -> Read<Parts> {
-            let is_signed = signs[position - 2];
-            let lanes = match *self.numbers(inst, position)? {
+        let factors = |operand: &[Value], is_signed| {
+            let lanes = match *operand {
                 [packed] => (0..4).map(|byte| e.field(packed, 8 * byte, 8, is_signed)).collect(),
                 ref lanes => Parts::from_slice(lanes),
             };
-            Ok(lanes.into_iter().map(|lane| e.resize(lane, ty, is_signed)).collect())
+            lanes.into_iter().map(|lane| e.resize(lane, ty, is_signed)).collect::<Parts>()
         };
-        let products: Parts = factors(2)?.into_iter().zip(factors(3)?).map(|(a, b)| e.mul(a, b)).collect();
+        let (a, b) = self.pair(inst, 2, 3)?;
+        let products: Parts =
+            factors(a, signs[0]).into_iter().zip(factors(b, signs[1])).map(|(a, b)| e.mul(a, b)).collect();
         let sum = e.reduce(Ir::Add, &products);
         if !saturates {
             return Ok(sum);

@@ -116,6 +116,7 @@ impl Translator<'_> {
     fn translate_block(&mut self, frame: &mut Frame<'_>, position: usize) -> Read {
         let source = &frame.flow.blocks[position];
         let mut phi = source.first_phi;
+        self.line = self.line.filter(|_| position == 0);
         for inst in instructions(self.module.words, source.words.clone()) {
             let inst = inst?;
             let is_last = match inst.op {

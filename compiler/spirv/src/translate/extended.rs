@@ -46,6 +46,9 @@ impl Translator<'_> {
         let int = |op| self.each(inst, FIRST, |e, [a, b]| e.same(op, &[a, b]));
         let clamp =
             |least, most| self.each(inst, FIRST, |e, [x, low, high]| e.same(most, &[e.same(least, &[x, low]), high]));
+        if matches!(op, Glsl::NMin | Glsl::NMax | Glsl::NClamp) {
+            self.e.float_flags.update(|flags| flags - Flags::NO_NANS);
+        }
         let unary = |formula: fn(&Emitter, Value) -> Value| self.each(inst, FIRST, |e, [x]| formula(e, x));
         match op {
             Glsl::Round | Glsl::RoundEven => float(Op::RoundEven),
@@ -110,8 +113,8 @@ impl Translator<'_> {
     }
 
     fn geometry(&self, inst: &Inst<'_>, op: Glsl) -> Read<Option<Parts>> {
-        let (e, first, operand) =
-            (&self.e, self.numbers(inst, FIRST)?, |position| self.numbers(inst, FIRST + position));
+        let (e, first) = (&self.e, self.numbers(inst, FIRST)?);
+        let operand = |position| Ok::<_, amdc_ir::Diagnostic>(self.pair(inst, FIRST, FIRST + position)?.1);
         let one = |value| Parts::from_elem(value, 1);
         Ok(Some(match op {
             Glsl::Length => one(e.length(first)),
@@ -131,7 +134,9 @@ impl Translator<'_> {
             Glsl::Reflect => {
                 e.difference(first, &e.scaled(operand(1)?, e.with_number(Op::FMul, e.dot(operand(1)?, first), 2.0)))
             }
-            Glsl::Refract => e.refract(first, operand(1)?, e.resize_float(operand(2)?[0], e.ty(first[0]))),
+            Glsl::Refract => {
+                e.refract(first, operand(1)?, e.resize_float(self.scalar(inst.word(FIRST + 2)?)?, e.ty(first[0])))
+            }
             Glsl::Determinant | Glsl::MatrixInverse => match self.matrix(inst, FIRST)? {
                 (matrix, size) if matrix.len() != size * size => return invalid("the matrix is not square"),
                 (matrix, size) if op == Glsl::Determinant => one(e.determinant(matrix, size)),
@@ -148,10 +153,7 @@ impl Translator<'_> {
         let types = self.scalar_types(pointer.as_ref().map_or(inst.word(0)?, |pointer| pointer.ty))?;
         let (e, second_type) = (&self.e, types.last().copied().unwrap_or(Type::S32));
         let each = |&x: &Value| match op {
-            Glsl::Modf | Glsl::ModfStruct => {
-                let whole = e.float(Op::FTrunc, &[x]);
-                (e.fsub(x, whole), whole)
-            }
+            Glsl::Modf | Glsl::ModfStruct => e.modf(x),
             _ => (e.same(Op::FrexpFraction, &[x]), e.op(Op::FrexpExponent, second_type, &[x])),
         };
         let (mut firsts, seconds): (Parts, Parts) = self.numbers(inst, FIRST)?.iter().map(each).unzip();

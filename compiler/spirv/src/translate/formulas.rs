@@ -81,9 +81,29 @@ impl Emitter {
         if self.ty(x) == Type::S64 { self.fsub(x, self.float(Op::Floor, &[x])) } else { self.float(Op::Fract, &[x]) }
     }
 
+    /// Even a NaN must give a number.
     pub fn sign(&self, x: Value) -> Value {
         let upper = self.select(self.compare_with_number(FloatPredicate::Ogt, x, 0.0), self.number(x, 1.0), x);
-        self.select(self.compare_with_number(FloatPredicate::Olt, x, 0.0), self.number(x, -1.0), upper)
+        self.select(self.compare_with_number(FloatPredicate::Oge, x, 0.0), upper, self.number(x, -1.0))
+    }
+
+    /// The fraction and the whole part. Both have the sign of `x`, and an infinity has no fraction.
+    pub fn modf(&self, x: Value) -> (Value, Value) {
+        let whole = self.float(Op::FTrunc, &[x]);
+        let fraction = self.fsub(x, whole);
+        if self.float_flags.get().contains(Flags::NO_INFS | Flags::NO_SIGNED_ZEROS) {
+            return (fraction, whole);
+        }
+        let fraction = self.select(self.compare_floats(FloatPredicate::Oeq, x, whole), self.number(x, 0.0), fraction);
+        (self.same(Op::CopySign, &[fraction, x]), whole)
+    }
+
+    /// For a formula with a minimum or a maximum, which would drop a NaN among its operands.
+    fn unless_nan(&self, [a, b]: [Value; 2], result: Value) -> Value {
+        if self.float_flags.get().contains(Flags::NO_NANS) {
+            return result;
+        }
+        self.select(self.compare_floats(FloatPredicate::Uno, a, b), self.number(a, f64::NAN), result)
     }
 
     /// The form with a difference is one instruction shorter, but does not give `b` exactly at 1.
@@ -113,7 +133,7 @@ impl Emitter {
         let angle = self.fmul(ratio, self.polynomial(self.fmul(ratio, ratio), &ARC_TANGENT));
         let angle = self.reflected(self.compare_floats(FloatPredicate::Ogt, rise, run), FRAC_PI_2, angle);
         let angle = self.reflected(self.compare_with_number(FloatPredicate::Olt, x, 0.0), PI, angle);
-        self.same(Op::CopySign, &[angle, y])
+        self.unless_nan([x, y], self.same(Op::CopySign, &[angle, y]))
     }
 
     fn reflected(&self, condition: Value, about: f64, angle: Value) -> Value {
@@ -140,7 +160,8 @@ impl Emitter {
     pub fn tanh(&self, x: Value) -> Value {
         let bound = if self.ty(x) == Type::S16 { 4.5 } else { 10.0 };
         let power = self.exp2(self.with_number(Op::FMul, self.clamp_between(x, -bound, bound), 2.0 * LOG2_E));
-        self.fdiv(self.with_number(Op::FAdd, power, -1.0), self.with_number(Op::FAdd, power, 1.0))
+        let ratio = self.fdiv(self.with_number(Op::FAdd, power, -1.0), self.with_number(Op::FAdd, power, 1.0));
+        self.unless_nan([x, x], ratio)
     }
 
     /// `asinh` with 1, and `acosh` with -1.

@@ -274,6 +274,12 @@ impl Translator<'_> {
         self.types.element_type(ty).map(|_| &self.parts[range])
     }
 
+    /// Two such operands, which must be equally long.
+    fn pair(&self, inst: &Inst<'_>, first: usize, second: usize) -> Read<(&[Value], &[Value])> {
+        let (a, b) = (self.numbers(inst, first)?, self.numbers(inst, second)?);
+        if a.len() == b.len() { Ok((a, b)) } else { invalid("the operands differ in their number of components") }
+    }
+
     fn exactly<const N: usize>(&self, inst: &Inst<'_>, position: usize) -> Read<[Value; N]> {
         self.numbers(inst, position)?.try_into().or_else(|_| invalid(format!("an operand must have {N} components")))
     }
