@@ -224,6 +224,16 @@ impl Builder {
         self.homes[value.index()] = Block::ENTRY;
     }
 
+    /// Truncates an integer or each lane of a vector to `bits`, or widens it by `extension`.
+    pub fn resize(&mut self, value: Value, bits: u32, extension: Op) -> Value {
+        let from = self.ty(value);
+        if from.element_bits() == bits {
+            return value;
+        }
+        let op = if from.element_bits() > bits { Op::Trunc } else { extension };
+        self.op(op, from.with_element(Type::scalar(bits)), &[value])
+    }
+
     pub fn value_count(&self) -> usize {
         self.insts.len()
     }

@@ -147,7 +147,7 @@ impl<'s> Reader<'s> {
                 if self.builder.ty(condition).is_vector() || self.builder.ty(condition).space().is_some() {
                     return Err(Diagnostic::invalid("a condition must be a scalar").at(origin));
                 }
-                let condition = self.resize(condition, 1, Op::ZExt);
+                let condition = self.builder.resize(condition, 1, Op::ZExt);
                 self.builder.branch(condition, if_true, if_false);
             }
             (&[target], _) => self.builder.jump(target),

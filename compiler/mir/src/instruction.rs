@@ -100,14 +100,14 @@ impl<'s> Reader<'s> {
             ("G_FREEZE", [from]) => (Op::Freeze, *from == ty),
             ("G_PTRTOINT" | "G_INTTOPTR", [from]) if same_lanes(*from, ty) => {
                 let bits = self.builder.op(Op::Bitcast, from.with_element(Type::scalar(from.element_bits())), &args);
-                let bits = self.resize(bits, ty.element_bits(), Op::ZExt);
+                let bits = self.builder.resize(bits, ty.element_bits(), Op::ZExt);
                 return Ok(self.builder.op(Op::Bitcast, ty, &[bits]));
             }
             ("G_ADDRSPACE_CAST", [from]) => {
                 (Op::AddrSpaceCast, same_lanes(*from, ty) && from.space().and(ty.space()).is_some())
             }
             ("G_PTR_ADD", [base, offset]) if *base == ty && same_lanes(*offset, ty) && offset.space().is_none() => {
-                let offset = self.resize(args[1], required(ty.space())?.index_bits(), Op::SExt);
+                let offset = self.builder.resize(args[1], required(ty.space())?.index_bits(), Op::SExt);
                 return Ok(self.builder.op(Op::PtrAdd, ty, &[args[0], offset]));
             }
             ("G_SELECT", [condition, a, b]) => {
@@ -121,7 +121,8 @@ impl<'s> Reader<'s> {
             }
             ("G_BUILD_VECTOR" | "G_CONCAT_VECTORS" | "G_MERGE_VALUES", [_, ..]) => return self.join(&args, ty),
             ("G_BUILD_VECTOR_TRUNC", [_, ..]) if types.iter().all(|&from| is_index(from)) => {
-                let lanes: Vec<_> = args.iter().map(|&arg| self.resize(arg, ty.element_bits(), Op::AnyExt)).collect();
+                let lanes: Vec<_> =
+                    args.iter().map(|&arg| self.builder.resize(arg, ty.element_bits(), Op::AnyExt)).collect();
                 return self.join(&lanes, ty);
             }
             ("G_FMAD", [_, _, _]) => {
@@ -130,7 +131,7 @@ impl<'s> Reader<'s> {
             }
             ("G_FLDEXP", [base, exponent]) => (Op::Ldexp, *base == ty && is_float(ty) && same_lanes(*exponent, ty)),
             ("G_ROTL" | "G_ROTR", [_, amount]) if amount.space().is_none() && ty.element_bits().is_power_of_two() => {
-                let args = vec![args[0], args[0], self.resize(args[1], ty.element_bits(), Op::ZExt)];
+                let args = vec![args[0], args[0], self.builder.resize(args[1], ty.element_bits(), Op::ZExt)];
                 return self.plain(
                     if line.opcode == "G_ROTL" { Op::FShl } else { Op::FShr },
                     Shape::Integer(3),
@@ -152,7 +153,7 @@ impl<'s> Reader<'s> {
                 let op = required(Op::from_name(&line.opcode[2..].trim_end_matches("_ZERO_UNDEF").to_lowercase()))?;
                 let flags = if line.opcode.ends_with("_ZERO_UNDEF") { Flags::ZERO_IS_POISON } else { Flags::empty() };
                 let count = self.plain(op, Shape::Integer(1), from, args, flags)?;
-                return Ok(self.resize(count, ty.element_bits(), Op::ZExt));
+                return Ok(self.builder.resize(count, ty.element_bits(), Op::ZExt));
             }
             _ => return Err(unsupported()),
         };
@@ -162,7 +163,7 @@ impl<'s> Reader<'s> {
     fn plain(&mut self, op: Op, shape: Shape, ty: Type, mut args: Vec<Value>, flags: Flags) -> Result<Value> {
         require(ty.space().is_none() && args.iter().all(|&arg| self.builder.ty(arg).space().is_none()))?;
         if let (Shape::Shift(_), Some(amount)) = (shape, args.last_mut()) {
-            *amount = self.resize(*amount, ty.element_bits(), Op::ZExt);
+            *amount = self.builder.resize(*amount, ty.element_bits(), Op::ZExt);
         }
         let from = self.builder.ty(*required(args.first())?);
         let are_alike = |count| args.len() == count && args.iter().all(|&arg| self.builder.ty(arg) == ty);
@@ -184,24 +185,13 @@ impl<'s> Reader<'s> {
         Ok(self.builder.push(op, ty, &args, 0, flags))
     }
 
-    /// Truncates integers, or widens them with `extension`.
-    pub fn resize(&mut self, value: Value, bits: u32, extension: Op) -> Value {
-        let from = self.builder.ty(value);
-        let op = if from.element_bits() > bits { Op::Trunc } else { extension };
-        if from.element_bits() == bits {
-            value
-        } else {
-            self.builder.op(op, from.with_element(Type::scalar(bits)), &[value])
-        }
-    }
-
     /// The low bits of a value as another type; any further bits are undefined.
     pub fn refit(&mut self, mut value: Value, ty: Type) -> Result<Value> {
         let from = self.builder.ty(value);
         if from.bits() != ty.bits() {
             require(from.bits().max(ty.bits()) <= Type::MAX_BITS)?;
             value = self.builder.op(Op::Bitcast, Type::scalar(from.bits()), &[value]);
-            value = self.resize(value, ty.bits(), Op::AnyExt);
+            value = self.builder.resize(value, ty.bits(), Op::AnyExt);
         }
         Ok(if self.builder.ty(value) == ty { value } else { self.builder.op(Op::Bitcast, ty, &[value]) })
     }
@@ -298,7 +288,8 @@ impl<'s> Reader<'s> {
         require(args.len() == if line.opcode.ends_with('E') { 3 } else { 2 })?;
         let (mut value, mut carries) = (args[0], Vec::new());
         for (position, &term) in args.iter().enumerate().skip(1) {
-            let pair = vec![value, if position == 2 { self.resize(term, ty.element_bits(), Op::ZExt) } else { term }];
+            let pair =
+                vec![value, if position == 2 { self.builder.resize(term, ty.element_bits(), Op::ZExt) } else { term }];
             value = self.plain(op, Shape::Integer(2), ty, pair.clone(), Flags::empty())?;
             carries.push(self.builder.op(overflow, ty.with_element(Type::S1), &pair));
         }
@@ -325,8 +316,8 @@ impl<'s> Reader<'s> {
         let from = self.builder.ty(source);
         if line.opcode == "G_SEXT_INREG" {
             require(from.space().is_none() && (1..=from.element_bits()).contains(&number))?;
-            let field = self.resize(source, number, Op::SExt);
-            return Ok(self.resize(field, from.element_bits(), Op::SExt));
+            let field = self.builder.resize(source, number, Op::SExt);
+            return Ok(self.builder.resize(field, from.element_bits(), Op::SExt));
         }
         let inserted = (line.opcode == "G_INSERT").then(|| self.operand(line, 1)).transpose()?;
         let width = inserted.map_or(ty, |field| self.builder.ty(field)).bits();

@@ -130,16 +130,6 @@ impl Lowering<'_> {
         self.pack(operand.ty, &leaves)
     }
 
-    /// Truncates an integer, or widens it with `extension`.
-    pub(super) fn resize(&mut self, value: Value, bits: u32, extension: Op) -> Value {
-        let from = self.builder.ty(value);
-        if from.element_bits() == bits {
-            return value;
-        }
-        let op = if from.element_bits() > bits { Op::Trunc } else { extension };
-        self.builder.op(op, from.with_element(Type::scalar(bits)), &[value])
-    }
-
     pub(super) fn bitcast(&mut self, value: Value, ty: Type) -> Value {
         if self.builder.ty(value) == ty { value } else { self.builder.op(Op::Bitcast, ty, &[value]) }
     }
@@ -181,10 +171,10 @@ impl Lowering<'_> {
             }
             (Cast::PtrToInt, Pointer, Int) => {
                 let bits = self.bitcast(value, from.with_element(Type::scalar(from.element_bits())));
-                self.resize(bits, to.element_bits(), Op::ZExt)
+                self.builder.resize(bits, to.element_bits(), Op::ZExt)
             }
             (Cast::IntToPtr, Int, Pointer) => {
-                let bits = self.resize(value, to.element_bits(), Op::ZExt);
+                let bits = self.builder.resize(value, to.element_bits(), Op::ZExt);
                 self.bitcast(bits, to)
             }
             (Cast::AddrSpace, Pointer, Pointer) if from == to => value,

@@ -348,7 +348,7 @@ impl Lowering<'_> {
                 let (always, shift) = (self.builder.constant(Type::S1, 1), self.builder.constant(Type::S64, shift));
                 let active = self.builder.op(Op::Ballot, Type::S64, &[always]);
                 let bits = self.builder.op(Op::LShr, Type::S64, &[active, shift]);
-                Operand { ty, value: self.resize(bits, self.ir(ty).bits(), Op::ZExt) }
+                Operand { ty, value: self.builder.resize(bits, self.ir(ty).bits(), Op::ZExt) }
             }
             (Zero | Ignored, _) => self.each_leaf(ty, |this, leaf| this.splat_constant(this.ir(leaf), 0))?,
             (Unknown, _) => return unsupported(format!("the intrinsic @{name} is not supported")),
@@ -418,10 +418,10 @@ impl Lowering<'_> {
         let masked = if wide == mask_type {
             self.builder.op(Op::And, wide, &[bits, mask.value])
         } else {
-            let low = self.resize(bits, mask_type.element_bits(), Op::ZExt);
+            let low = self.builder.resize(bits, mask_type.element_bits(), Op::ZExt);
             let kept = self.builder.op(Op::And, mask_type, &[low, mask.value]);
             let cleared = self.builder.op(Op::Xor, mask_type, &[low, kept]);
-            let cleared = self.resize(cleared, ir.element_bits(), Op::ZExt);
+            let cleared = self.builder.resize(cleared, ir.element_bits(), Op::ZExt);
             self.builder.op(Op::Xor, wide, &[bits, cleared])
         };
         Ok(Operand { ty: pointer.ty, value: self.bitcast(masked, ir) })

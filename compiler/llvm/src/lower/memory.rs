@@ -128,7 +128,7 @@ impl Lowering<'_> {
     }
 
     fn scaled(&mut self, index: Value, bits: u32, stride: u64, address_flags: Flags) -> Value {
-        let index = self.resize(index, bits, Op::SExt);
+        let index = self.builder.resize(index, bits, Op::SExt);
         let ty = self.builder.ty(index);
         let (op, factor) = match stride & ty.mask() {
             1 => return index,
@@ -165,7 +165,7 @@ impl Lowering<'_> {
         } else {
             let mut size = self.builder.constant(Type::S32, bytes);
             if let (Some(count), None) = (count, known) {
-                let count = self.resize(count.value, 32, Op::ZExt);
+                let count = self.builder.resize(count.value, 32, Op::ZExt);
                 size = self.scaled(count, 32, layout.size, Flags::empty());
             }
             self.builder.push(Op::DynamicAlloca, private, &[size], align, Flags::empty())
