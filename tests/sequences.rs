@@ -240,3 +240,26 @@ fn what_the_hardware_cannot_do_as_asked_is_refused() {
         assert!(messages.contains(message), "{source}\n{messages}");
     }
 }
+
+#[test]
+fn the_first_cdna3_chips_write_every_store_through() {
+    let source = kernel("k", "", "%y = add i32 %x, 1");
+    for (target, is_marked) in [("gfx940", true), ("gfx941", true), ("gfx942", false)] {
+        let code = assembly("amdhsa", target, &source);
+        let marked: Vec<_> = code.lines().filter(|line| line.contains("sc0 sc1")).collect();
+        assert!(marked.len() == usize::from(is_marked) && marked.iter().all(|line| line.contains("store")), "{code}");
+    }
+}
+
+#[test]
+fn a_store_cannot_overtake_a_scalar_load_through_another_pointer() {
+    let source = "define amdgpu_kernel void @k(ptr addrspace(1) %from, ptr addrspace(1) %to, ptr addrspace(1) %out) {
+        %old = load i32, ptr addrspace(1) %from, align 4
+        store i32 7, ptr addrspace(1) %to
+        store i32 %old, ptr addrspace(1) %out
+        ret void
+    }";
+    let code = assembly("amdhsa", "gfx1030", source);
+    let after_load = code.rsplit_once("s_load_dword ").unwrap().1;
+    assert!(after_load.find("lgkmcnt(0)") < after_load.find("global_store"), "{code}");
+}

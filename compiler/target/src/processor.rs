@@ -22,6 +22,8 @@ pub struct Processor {
     pub has_user_sgpr_init_bug: bool,
     /// `v_fma_f32` runs at the rate of a multiplication.
     pub has_fast_fma: bool,
+    /// Every store must be to system scope.
+    pub stores_must_write_through: bool,
 }
 
 /// Every processor, the real ones first.
@@ -49,8 +51,8 @@ pub static PROCESSORS: &[Processor] = &[
     chip("gfx909", 0x31, Set::Gfx900, "gcn5").xnack(),
     chip("gfx90a", 0x3f, Set::Gfx90a, "cdna2").xnack().sramecc(),
     chip("gfx90c", 0x32, Set::Gfx900, "gcn5").xnack(),
-    chip("gfx940", 0x40, Set::Gfx942, "cdna3").xnack().sramecc(),
-    chip("gfx941", 0x4b, Set::Gfx942, "cdna3").xnack().sramecc(),
+    chip("gfx940", 0x40, Set::Gfx942, "cdna3").xnack().sramecc().write_through(),
+    chip("gfx941", 0x4b, Set::Gfx942, "cdna3").xnack().sramecc().write_through(),
     chip("gfx942", 0x4c, Set::Gfx942, "cdna3").xnack().sramecc(),
     chip("gfx950", 0x4f, Set::Gfx950, "cdna4").xnack().sramecc(),
     chip("gfx1010", 0x33, Set::Gfx1010, "rdna1").xnack(),
@@ -95,6 +97,7 @@ const fn chip(name: &'static str, elf_mach: u8, set: Set, family: &'static str) 
         has_sgpr_init_bug: false,
         has_user_sgpr_init_bug: false,
         has_fast_fma: set.generation() as u8 >= Generation::Gfx9 as u8,
+        stores_must_write_through: false,
     }
 }
 
@@ -125,6 +128,10 @@ impl Processor {
 
     const fn fast_fma(self) -> Self {
         Self { has_fast_fma: true, ..self }
+    }
+
+    const fn write_through(self) -> Self {
+        Self { stores_must_write_through: true, ..self }
     }
 
     /// Finds a processor by any of its names, in any letter case.

@@ -158,6 +158,7 @@ pub struct EmitTraits {
     pub scratch_offsets: (i32, i32),
     /// A load that faults is run again, and must find its address intact.
     pub replays_loads: bool,
+    pub stores_must_write_through: bool,
 }
 
 impl StageTraits {
@@ -179,7 +180,13 @@ impl StageTraits {
             isel,
             fold: FoldTraits { isa },
             regalloc,
-            emit: EmitTraits { isa, scratch: isel.scratch, scratch_offsets: isel.scratch_offsets, replays_loads },
+            emit: EmitTraits {
+                isa,
+                scratch: isel.scratch,
+                scratch_offsets: isel.scratch_offsets,
+                replays_loads,
+                stores_must_write_through: processor.stores_must_write_through,
+            },
         }
     }
 }

@@ -32,6 +32,9 @@ pub fn emit(function: &Function, traits: &EmitTraits) -> Result<Code, Diagnostic
     dual::pair(&mut program);
     hazards::move_shift_amounts(&mut program);
     hazards::round_interpolation(&mut program);
+    if traits.stores_must_write_through {
+        hazards::write_stores_through(&mut program);
+    }
     waits::insert(&mut program, function.entry.is_some());
     if function.inline_asm.is_empty() {
         interleave::interleave(&mut program);

@@ -49,6 +49,16 @@ const PAIRS: [[[Opcode; 2]; 2]; 2] = [
     ],
 ];
 
+/// Scalar loads of memory that may be written later.
+#[derive(Clone, Copy)]
+pub struct ScalarReads {
+    first: Value,
+    /// If they all have one, with the span of their offsets from it.
+    base: Option<Value>,
+    start: i32,
+    end: i32,
+}
+
 fn size_row(bytes: u32) -> usize {
     if bytes < 4 { bytes as usize - 1 } else { 1 + bytes as usize / 4 }
 }
@@ -249,20 +259,24 @@ impl Selector<'_> {
         Ok(results)
     }
 
-    /// A vector write can overtake a scalar load. As in llc, it waits for one that has read through the same pointer.
+    /// A vector write can overtake a scalar load, so it waits for any that may have read the same bytes.
     fn order_with_scalar_loads(&mut self, value: Value) {
         let (inst, args) = (self.body.inst(value), self.body.args(value));
         let (base, start) = (args[0], self.constant_offset(value, 1));
         if inst.flags & (Flags::SCALAR_LOAD | Flags::INVARIANT) == Flags::SCALAR_LOAD {
             let end = start + inst.ty.bytes() as i32;
-            let span = self.scalar_reads.entry(base).or_insert((start, end));
-            *span = (span.0.min(start), span.1.max(end));
+            let reads = self.scalar_reads.get_or_insert(ScalarReads { first: value, base: Some(base), start, end });
+            reads.base = reads.base.filter(|&known| known == base);
+            (reads.start, reads.end) = (reads.start.min(start), reads.end.max(end));
         } else if matches!(inst.op, Op::Store | Op::AtomicRmw | Op::CmpXchg)
-            && let Some(&(first, end)) = self.scalar_reads.get(&base)
+            && !matches!(inst.access().space, AddressSpace::Local | AddressSpace::Region | AddressSpace::Private)
+            && let Some(reads) = self.scalar_reads
         {
             let bytes: u32 = args[2..].iter().map(|&data| self.body.ty(data).bytes()).sum();
-            if start < end && first < start + bytes as i32 {
+            if reads.base != Some(base) || (start < reads.end && reads.start < start + bytes as i32) {
                 self.wait_for(WaitFor::SCALAR);
+                // The wait for a load of an earlier block may be skipped.
+                self.scalar_reads.take_if(|reads| reads.first >= self.block_start);
             }
         }
     }

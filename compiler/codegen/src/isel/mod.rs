@@ -50,7 +50,7 @@ pub fn select(legal: &Legal, traits: &IselTraits) -> Selected<Function> {
         results: FxHashMap::default(),
         offset_bases: FxHashMap::default(),
         narrow_loads: FxHashMap::default(),
-        scalar_reads: FxHashMap::default(),
+        scalar_reads: None,
         further_results: body
             .values()
             .filter(|&value| body.inst(value).op == Op::Result)
@@ -103,8 +103,8 @@ struct Selector<'a> {
     further_results: rustc_hash::FxHashSet<Value>,
     /// The instruction of each load of less than a dword.
     narrow_loads: FxHashMap<Value, usize>,
-    /// For each base, the span of offsets that scalar loads have read, of memory that may be written later.
-    scalar_reads: FxHashMap<Value, (i32, i32)>,
+    /// Those that no store has waited for on every path.
+    scalar_reads: Option<memory::ScalarReads>,
     inputs: entry::Inputs,
     flow: control::Flow,
     uses_lds: Option<bool>,

@@ -1,6 +1,6 @@
 //! Faults of single processors that no distance cures: each needs a fixed sequence round one instruction.
 
-use amdc_isa::{Generation, Inst, InstructionSet, Operand as Register, Registers, Unit, op};
+use amdc_isa::{Facts, Flags, Generation, Inst, InstructionSet, Mod, Operand as Register, Registers, Unit, op};
 
 use super::View;
 use crate::emit::program::{Program, insert_all, plain, scalar};
@@ -46,6 +46,16 @@ pub fn move_shift_amounts(program: &mut Program) {
         }
         insert_all(block, &swaps);
     }
+}
+
+/// gfx940 and gfx941 need `sc0` and `sc1` on every store that leaves the compute unit, spills too.
+pub fn write_stores_through(program: &mut Program) {
+    let isa = program.isa;
+    let is_store = |facts: Facts| {
+        facts.is(Flags::STORE) && !facts.is(Flags::ATOMIC) && !matches!(facts.unit(), Unit::Ds | Unit::Smem)
+    };
+    let stores = program.blocks.iter_mut().flatten().filter(|inst| isa.facts(inst.op).is_some_and(is_store));
+    stores.for_each(|store| store.mods.flags |= Mod::GLC | Mod::SCC);
 }
 
 /// Before GFX11, interpolation of halves needs their rounding to be towards zero.

@@ -12,7 +12,7 @@ use amdc_target::EmitTraits;
 use smallvec::SmallVec;
 
 use self::catalogue::{Cure, HAZARDS, Hazard};
-pub use self::errata::{move_shift_amounts, round_interpolation};
+pub use self::errata::{move_shift_amounts, round_interpolation, write_stores_through};
 use super::program::{Program, plain};
 
 /// How many instructions one search may look at.
