@@ -85,6 +85,11 @@ fn connections_and_requests_past_their_limits_are_refused_by_name() {
     options.entry = "k".repeat(1 << 20);
     let jobs = [Job::memory("").targets(["gfx1030"]).options(options)];
     assert!(held[0].compile(&jobs).next().unwrap().unwrap_err().to_string().contains("limited to 1024 KiB"));
+    let mut options = Options::default();
+    options.entry = "k".repeat(258 << 20);
+    let jobs = [Job::memory("").targets(["gfx1030"]).options(options)];
+    let refusal = held[1].compile(&jobs).next().unwrap().unwrap_err().to_string();
+    assert!(refusal.contains("too large") && text(&sandbox.read("log")).contains("ResourceExhausted"), "{refusal}");
     drop(held);
     wait_until("there is room again", || connect().status().is_ok());
 

@@ -216,6 +216,9 @@ fn reported() -> Sandbox {
 #[test]
 fn a_report_gives_figures_and_what_got_worse() {
     let sandbox = reported();
+    let mut host_object = sandbox.read("after/gfx1030/m.hsaco");
+    host_object[18] = 62;
+    sandbox.write("after/host.o", host_object);
     let row = &sandbox.json("report after")["functions"][1];
     assert_eq!((&row["file"], &row["target"], &row["function"]), (&"m.hsaco".into(), &"gfx1030".into(), &"k".into()));
     assert!(

@@ -160,6 +160,9 @@ fn an_exported_cache_fills_another() {
     succeed(&mut build(&second, "--out-dir out"));
     assert!(computed(&second.json("daemon status")).is_empty() && first.tree("out") == second.tree("out"));
 
+    assert!(!first.attempt("cache export cache.bin --cache-size much").status.success());
+    assert!(first.read("cache.bin") == archive, "an export that failed left the earlier one alone");
+
     archive[60] ^= 1;
     second.write("cache.bin", &archive);
     assert!(text(&second.attempt("cache import cache.bin").stderr).contains("damaged"));

@@ -57,6 +57,11 @@ async fn take(semaphore: &Arc<Semaphore>, count: usize) -> Permit {
     semaphore.clone().acquire_many_owned(count as u32).await.expect("no semaphore is ever closed")
 }
 
+/// tonic has a code of its own for a message that is too large.
+fn standard_code(status: Status) -> Status {
+    if status.code() == tonic::Code::OutOfRange { Status::resource_exhausted(status.message()) } else { status }
+}
+
 fn failed(diagnostic: Diagnostic) -> Report {
     Report::new(Err(vec![diagnostic.into()]), Vec::new())
 }
@@ -95,7 +100,7 @@ impl Call {
         let mut tasks = JoinSet::new();
         loop {
             let slot = take(&window, 1).await;
-            let Some(request) = requests.message().await? else { break };
+            let Some(request) = requests.message().await.map_err(standard_code)? else { break };
             self.admit(&request)?;
             let request = wire::decode(request, self.number).map_err(Status::invalid_argument)?;
             let (room, call) = (take(&bytes, request.input.bytes().len().min(SOURCE_BYTES)).await, self.clone());

@@ -76,7 +76,9 @@ impl LinkedCompiler for Compiler {
         let limit = if matches!(transfer, Transfer::Export(_)) { u64::MAX } else { cache_bytes };
         let store = amdc_queries::Store::open(home.directory(), limit)?;
         let count = match transfer {
-            Transfer::Export(out) => store.export(out),
+            Transfer::Export(path) => {
+                std::fs::File::create(path).and_then(|file| store.export(std::io::BufWriter::new(file)))
+            }
             Transfer::Import(input) => store.import(input),
         };
         store.flush();

@@ -198,10 +198,7 @@ impl CacheCommand {
                     check.damaged, check.entries
                 ))),
             },
-            Self::Export(arguments) => {
-                let file = File::create(&arguments.file).map_err(|error| Failure::file(&arguments.file, error))?;
-                arguments.run(require(compiler)?, Transfer::Export(&mut io::BufWriter::new(file)))
-            }
+            Self::Export(arguments) => arguments.run(require(compiler)?, Transfer::Export(&arguments.file)),
             Self::Import(arguments) => {
                 let file = File::open(&arguments.file).map_err(|error| Failure::file(&arguments.file, error))?;
                 arguments.run(require(compiler)?, Transfer::Import(&mut io::BufReader::new(file)))

@@ -104,7 +104,8 @@ pub trait LinkedCompiler: Sync {
 }
 
 pub enum Transfer<'a> {
-    Export(&'a mut dyn std::io::Write),
+    /// The file is left as it is unless the store opens.
+    Export(&'a Path),
     Import(&'a mut dyn std::io::BufRead),
 }
 

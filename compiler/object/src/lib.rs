@@ -22,6 +22,8 @@ pub use read::{ElfFile, Kernel};
 pub enum Error {
     #[error("not a valid AMDGPU ELF file: {0}")]
     Malformed(String),
+    #[error("not a valid AMDGPU ELF file: it is for another machine")]
+    OtherMachine,
     #[error("invalid metadata: {0}")]
     Metadata(String),
     #[error("undefined symbol `{0}`")]

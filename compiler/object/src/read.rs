@@ -64,7 +64,7 @@ impl ElfFile {
         let file = elf::FileHeader64::<Le>::parse(bytes)?;
         file.endian()?;
         if file.e_machine(Le) != elf::EM_AMDGPU {
-            return Err(malformed("it is for another machine"));
+            return Err(Error::OtherMachine);
         }
         let os_abi = [OsAbi::None, OsAbi::Hsa, OsAbi::Pal, OsAbi::Mesa3d]
             .into_iter()

@@ -12,7 +12,7 @@ use std::sync::{Arc, Mutex, PoisonError, RwLock};
 use std::time::{Duration, Instant};
 
 use super::behind::Value;
-use super::generation::Generation;
+use super::generation::{Generation, is_locked};
 use super::{CheckReport, OpenError, Series, StoreStatus};
 use crate::Digest;
 
@@ -75,9 +75,13 @@ impl Disk {
 
     fn open_generation(&self, series: Series, number: u64) -> Option<Arc<Generation>> {
         let path = self.directory.join(format!("{}{number}", prefix(series)));
-        let opened = Generation::open(series, &path).inspect_err(|error| self.note_fault(error));
-        if opened.is_err() {
-            let _ = fs::remove_dir_all(path);
+        let (is_new, opened) = (!path.exists(), Generation::open(series, &path));
+        if let Err(error) = &opened {
+            self.note_fault(error);
+            // What the system refused, for lack of descriptors or of room, may open next time.
+            if is_new || (error.raw_os_error().is_none() && !is_locked(error)) {
+                let _ = fs::remove_dir_all(path);
+            }
             *self.last_refusal.lock().unwrap_or_else(PoisonError::into_inner) = Some(Instant::now());
         }
         opened.ok().map(Arc::new)

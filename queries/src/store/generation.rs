@@ -48,6 +48,10 @@ fn contained<T>(call: impl FnOnce() -> sled::Result<T>) -> io::Result<T> {
         .map_err(|_| io::Error::new(ErrorKind::InvalidData, "the index panicked"))??)
 }
 
+pub fn is_locked(error: &io::Error) -> bool {
+    error.to_string().contains("could not acquire lock")
+}
+
 impl Generation {
     pub fn open(series: Series, path: &Path) -> io::Result<Self> {
         fs::create_dir_all(path)?;
@@ -57,7 +61,7 @@ impl Generation {
         let index = loop {
             match contained(|| config.open()) {
                 // The threads of an index that was just closed can hold its lock a little longer.
-                Err(error) if error.to_string().contains("could not acquire lock") && attempts.next().is_some() => {
+                Err(error) if is_locked(&error) && attempts.next().is_some() => {
                     std::thread::sleep(Duration::from_millis(20));
                 }
                 result => break result?,

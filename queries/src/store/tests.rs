@@ -106,3 +106,15 @@ fn bulk_does_not_push_out_the_rest() {
     assert!(store.status().size_bytes <= LEAST_LIMIT + LEAST_LIMIT / 4);
     assert!(store.get_from(Series::Bulk, &keys[0].0).is_none() && keys.iter().all(|(_, key)| store.get(key).is_some()));
 }
+
+#[test]
+fn a_generation_that_the_system_cannot_open_is_kept_for_later() {
+    let root = tempfile::tempdir().unwrap();
+    let entries = filled(root.path());
+    let (pack, aside) = (root.path().join("store-v1/generation-1/pack"), root.path().join("aside"));
+    fs::rename(&pack, &aside).and_then(|()| fs::create_dir(&pack)).unwrap();
+    assert_eq!(Store::open(root.path(), LEAST_LIMIT).unwrap().status().faults, 1);
+    fs::remove_dir(&pack).and_then(|()| fs::rename(&aside, &pack)).unwrap();
+    let store = Store::open(root.path(), LEAST_LIMIT).unwrap();
+    assert!(entries.into_iter().all(|(key, bytes)| store.get(&key) == Some(bytes.into())));
+}

@@ -86,9 +86,13 @@ fn read(root: &Path) -> Result<BTreeMap<Labels, Numbers>, Failure> {
         {
             continue;
         }
-        objects += 1;
         let bytes = super::input::read_bytes(&path).map_err(|error| Failure::file(&path, error))?;
-        let (target, all) = amdc_link::figures(&bytes).map_err(|error| Failure::file(&path, error))?;
+        let (target, all) = match amdc_link::figures(&bytes) {
+            // A build directory holds the host's objects too.
+            Err(error) if error.downcast_ref() == Some(&amdc_object::Error::OtherMachine) => continue,
+            result => result.map_err(|error| Failure::file(&path, error))?,
+        };
+        objects += 1;
         let (target, relative) =
             (target.to_string(), path.strip_prefix(root).ok().filter(|_| path != root).unwrap_or(&path));
         let file = relative.strip_prefix(&target).unwrap_or(relative).to_string_lossy().into_owned();
@@ -99,5 +103,5 @@ fn read(root: &Path) -> Result<BTreeMap<Labels, Numbers>, Failure> {
             );
         }
     }
-    if objects == 0 { Err(Failure::file(root, "it holds no .hsaco, .elf or .o file")) } else { Ok(rows) }
+    if objects == 0 { Err(Failure::file(root, "it holds no .hsaco, .elf or .o file for an AMD GPU")) } else { Ok(rows) }
 }
