@@ -4,7 +4,11 @@ use amdc_ir::Body;
 use amdc_middle::simplify::{Known, plan, simplify};
 
 fn simplified(body: &str) -> Body {
-    let text = format!("define i32 @f(i32 %a, i1 %c, ptr addrspace(1) %p) {{\nentry:\n{body}\n}}");
+    simplified_with("", body)
+}
+
+fn simplified_with(attributes: &str, body: &str) -> Body {
+    let text = format!("define i32 @f(i32 %a, i1 %c, ptr addrspace(1) %p) {attributes} {{\nentry:\n{body}\n}}");
     let function = amdc_llvm::parse(text.as_bytes()).unwrap().functions.remove(0);
     simplify(&function.body, &vec![Known::Nothing; function.symbols.len()]).1
 }
@@ -92,4 +96,26 @@ fn inlining_is_bounded_and_passes_over_noinline_and_cycles() {
     steps.sort_by_key(|step| step.function);
     assert_eq!((steps.len(), &steps[1].inlined[..], &steps[2].inlined[..]), (40, &[][..], &[(0, 1)][..]));
     assert!(steps[3..].iter().any(|step| step.inlined.is_empty()));
+}
+
+#[test]
+fn a_loop_goes_only_if_nothing_depends_on_it() {
+    let blocks = |attributes: &str, step: &str, result: &str| {
+        let body = format!(
+            "br i1 %c, label %turn, label %end
+            turn: %i = phi i32 [0, %entry], [%next, %turn]  %next = add i32 %i, 1  {step}
+              %again = icmp ult i32 %next, %a  br i1 %again, label %turn, label %after
+            after: br label %end
+            end: %last = phi i32 [0, %entry], [%next, %after]  %ran = phi i32 [0, %entry], [1, %after]
+              ret i32 {result}"
+        );
+        simplified_with(attributes, &body).block_count()
+    };
+    let raw = "\"amdc-unoptimized\"";
+    assert_eq!(blocks(raw, "%seen = load i32, ptr addrspace(1) %p", "%a"), 1);
+    assert_eq!(blocks(raw, "", "%ran"), 1, "only the choice between 0 and 1 is left");
+    assert!(blocks(raw, "", "%last") > 1);
+    assert!(blocks(raw, "store i32 0, ptr addrspace(1) %p", "%a") > 1);
+    assert!(blocks(raw, "%seen = load atomic i32, ptr addrspace(1) %p monotonic, align 4", "%a") > 1);
+    assert!(blocks("", "", "%a") > 1, "in LLVM IR a loop may run for ever");
 }

@@ -2,7 +2,8 @@
 //! constants and branches, merging equal values, and dropping what is dead.
 //!
 //! Input has mostly been through an optimizer already. It then takes one pass, which is little more than a copy. A
-//! Vulkan shader has not, so its loops are also unrolled, its short branches flattened, and its invariants hoisted.
+//! Vulkan shader has not, so its loops are also unrolled, its idle branches dropped, its short ones flattened, and its
+//! invariants hoisted.
 
 mod copier;
 mod floats;
@@ -11,6 +12,7 @@ mod inline;
 mod motion;
 mod plan;
 mod promote;
+mod prune;
 mod rules;
 mod slots;
 mod unroll;
@@ -72,12 +74,11 @@ pub fn simplify(body: &Body, symbols: &[Known<'_>]) -> (Summary, Body) {
         }
         (body, can_improve) = fold::fold(promoted.as_ref().unwrap_or(&body), symbols);
     }
-    // A branch that chose nothing takes its condition with it, and may leave the one around it empty.
-    for _ in (0..ROUNDS).filter(|_| is_raw) {
-        let Some((moved, dropped_condition)) = motion::move_code(&body) else { break };
-        body = fold::fold(&moved, symbols).0;
-        if !dropped_condition {
-            break;
+    if is_raw {
+        for pass in [prune::prune, motion::move_code] {
+            if let Some(changed) = pass(&body) {
+                body = fold::fold(&changed, symbols).0;
+            }
         }
     }
     (renumber(&mut body, symbols.len()), body)

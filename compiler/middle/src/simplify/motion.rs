@@ -14,14 +14,14 @@ const SPECULATION_LIMIT: usize = 14;
 /// The dwords that leave one loop, each of which holds a register for all of it.
 const HOISTING_LIMIT: u32 = 12;
 
-/// `None` if nothing moves. With the body comes whether some branch went that no value depended on.
-pub fn move_code(body: &Body) -> Option<(Body, bool)> {
+/// `None` if nothing moves.
+pub fn move_code(body: &Body) -> Option<Body> {
     if body.block_count() == 1 {
         return None;
     }
     let mut out = Builder::reopen(body);
-    let selects = flatten_branches(body, &mut out);
-    (hoist(body, &mut out) || !selects.is_empty()).then(|| (out.finish(), selects.contains(&0)))
+    let flattened = flatten_branches(body, &mut out);
+    (hoist(body, &mut out) || flattened > 0).then(|| out.finish())
 }
 
 /// What it costs to run an instruction in lanes that did not ask for it; nothing if that is not allowed.
@@ -46,15 +46,15 @@ fn speculation_cost(body: &Body, value: Value) -> Option<usize> {
     }
 }
 
-/// The number of selects that each flattened branch became.
-fn flatten_branches(body: &Body, out: &mut Builder) -> Vec<usize> {
+/// How many became selects.
+fn flatten_branches(body: &Body, out: &mut Builder) -> usize {
     let cost_of = |block| body.values_in(block).map(|value| speculation_cost(body, value)).sum::<Option<usize>>();
     let mut flattener = Flattener {
         costs: body.blocks().map(cost_of).collect(),
         entries: body.blocks().map(|block| body.predecessors(block).len()).collect(),
         contents: body.blocks().map(|block| SmallVec::from_elem(block, 1)).collect(),
     };
-    body.blocks().rev().filter_map(|head| flattener.flatten(body, out, head)).collect()
+    body.blocks().rev().filter_map(|head| flattener.flatten(body, out, head)).count()
 }
 
 struct Flattener {
@@ -78,7 +78,7 @@ impl Flattener {
         Some((blocks, cost, next))
     }
 
-    fn flatten(&mut self, body: &Body, out: &mut Builder, head: Block) -> Option<usize> {
+    fn flatten(&mut self, body: &Body, out: &mut Builder, head: Block) -> Option<()> {
         let (&[if_true, if_false], &[condition]) = (body.successors(head), body.args(body.terminator(head))) else {
             return None;
         };
@@ -112,7 +112,7 @@ impl Flattener {
         self.costs[head.index()] = self.costs[head.index()].map(|cost| cost + first_cost + second_cost);
         self.costs[join.index()] = self.costs[join.index()].map(|cost| cost + body.phis(join).count());
         self.entries[join.index()] = 1;
-        Some(body.phis(join).count())
+        Some(())
     }
 }
 
