@@ -95,3 +95,53 @@ fn a_wide_flat_atomic_reaches_private_and_global_memory() {
         assert_eq!(result, expected, "{target}");
     }
 }
+
+/// Fills a lane's word with 0x04030201 + lane, runs `steps` on its bytes `%b0` to `%b3`, and has them define `%y`.
+fn on_bytes(steps: &str) -> String {
+    let body = format!(
+        "%b0 = getelementptr i32, ptr addrspace(3) @rows, i32 %x
+        %b1 = getelementptr i8, ptr addrspace(3) %b0, i32 1
+        %b2 = getelementptr i8, ptr addrspace(3) %b0, i32 2
+        %b3 = getelementptr i8, ptr addrspace(3) %b0, i32 3
+        %word = add i32 %x, u0x04030201
+        store volatile i32 %word, ptr addrspace(3) %b0
+        {steps}"
+    );
+    kernel("k", "", &body) + "@rows = addrspace(3) global [64 x i32] poison, align 16"
+}
+
+#[test]
+fn bytes_that_fill_a_word_move_together_in_any_order() {
+    let source = on_bytes(
+        "%c = load i8, ptr addrspace(3) %b2  %a = load i8, ptr addrspace(3) %b0
+        %d = load i8, ptr addrspace(3) %b3  %b = load i8, ptr addrspace(3) %b1
+        store i8 %a, ptr addrspace(3) %b3  store i8 %c, ptr addrspace(3) %b1
+        store i8 %d, ptr addrspace(3) %b0  store i8 %b, ptr addrspace(3) %b2
+        %y = load volatile i32, ptr addrspace(3) %b0",
+    );
+    Compiled::new(&source).expect_lanes("k", |lane| (0x0403_0201 + lane).swap_bytes());
+    let text = crate::rewrites::assembly("amd-amdhsa", "gfx900", &source);
+    assert!(!text.contains("_u8") && !text.contains("_b8"), "{text}");
+}
+
+#[test]
+fn halves_do_not_move_past_an_access_to_their_word() {
+    let loads = "%low = load i16, ptr addrspace(3) %b0
+        store i8 9, ptr addrspace(3) %b3
+        %high = load i16, ptr addrspace(3) %b2
+        %sum = add i16 %low, %high
+        %y = zext i16 %sum to i32";
+    Compiled::new(&on_bytes(loads)).expect_lanes("k", |lane| 0x0201 + lane + 0x0903);
+    let stores = "store i16 7, ptr addrspace(3) %b0
+        %y = load i32, ptr addrspace(3) %b0
+        store i16 8, ptr addrspace(3) %b2";
+    Compiled::new(&on_bytes(stores)).expect_lanes("k", |_| 0x0403_0007);
+}
+
+#[test]
+fn the_later_of_two_stores_to_a_half_wins() {
+    let steps =
+        "store i16 1, ptr addrspace(3) %b2  store i16 2, ptr addrspace(3) %b0  store i16 3, ptr addrspace(3) %b2
+        %y = load volatile i32, ptr addrspace(3) %b0";
+    Compiled::new(&on_bytes(steps)).expect_lanes("k", |_| 0x3_0002);
+}

@@ -6,7 +6,7 @@ use crate::common::{Sandbox, kernel};
 const UNOPTIMIZED: &str = "\"amdc-unoptimized\"";
 
 /// For what the emulator cannot show: caches, and the order in which memory serves its requests.
-fn assembly(triple: &str, target: &str, source: &str) -> String {
+pub fn assembly(triple: &str, target: &str, source: &str) -> String {
     let sandbox = Sandbox::new();
     sandbox.write("test.ll", format!("target triple = \"amdgcn-{triple}\"\n{source}"));
     sandbox.amdc(&format!("compile test.ll --no-cache --verify-each --emit asm -o - --target {target}"))
@@ -358,4 +358,32 @@ fn a_wide_nand_inverts_every_bit() {
         %high = lshr i128 %new, 96
         %y = trunc i128 %high to i32";
     Compiled::new(&kernel("k", "", body)).expect_lanes("k", |_| u32::MAX);
+}
+
+#[test]
+fn a_series_of_products_is_made_by_adding() {
+    let steps = [1u32, 2, 4, 3, 0x8000_0003];
+    let mut body = "%stride = xor i32 %x, u0x9e3779b9  %y0 = add i32 0, 0".to_owned();
+    for (n, step) in steps.iter().enumerate() {
+        body += &format!(
+            "\n%row{n} = add i32 %x, {step}  %start{n} = mul i32 %row{n}, %stride  %at{n} = add i32 %start{n}, %lane
+            %y{} = xor i32 %y{n}, %at{n}",
+            n + 1
+        );
+    }
+    let source = kernel("k", "", &(body + "\n%y = add i32 %y5, 0"));
+    let at = |lane: u32, step: u32| (lane + step).wrapping_mul(lane ^ 0x9e37_79b9).wrapping_add(lane);
+    Compiled::new(&source).expect_lanes("k", |lane| steps.iter().fold(0, |all, &step| all ^ at(lane, step)));
+    assert_eq!(assembly("amd-amdhsa", "gfx900", &source).matches("v_mul_lo").count(), 2);
+}
+
+#[test]
+fn a_shift_down_drops_only_what_lies_below_it() {
+    for (width, mask) in [(8, 0xff), (9, 0x1ff)] {
+        let body = format!(
+            "%noise = mul i32 %x, 77  %low = and i32 %noise, {mask}  %high = shl i32 %x, 8
+            %both = or i32 %high, %low  %y = lshr i32 %both, 8"
+        );
+        Compiled::new(&kernel("k", "", &body)).expect_lanes("k", |lane| lane | (lane * 77 % (1 << width)) >> 8);
+    }
 }

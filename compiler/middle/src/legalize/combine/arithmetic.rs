@@ -19,6 +19,7 @@ impl Combiner<'_> {
             _ if ty == Type::S64 && (a_ones & 0xffff_ffff) + (b_ones & 0xffff_ffff) < 1 << 32 => {
                 self.each_half(a, b, Self::add)
             }
+            (_, None) if ty == Type::S32 => self.strided_add(a, b),
             _ => self.op(Op::Add, ty, &[a, b]),
         }
     }
@@ -50,10 +51,10 @@ impl Combiner<'_> {
             (_, Some(factor)) if factor.is_power_of_two() => self.shl_by(a, factor.ilog2()),
             (_, Some(factor)) if factor == ty.mask() => self.sub_from(0, a),
             _ if ty == Type::S64 => self.mul64(a, b),
-            _ if !self.is_divergent(a) && !self.is_divergent(b) => self.op(Op::Mul, ty, &[a, b]),
+            _ if !self.is_divergent(a) && !self.is_divergent(b) => self.strided_mul(a, b),
             _ if a_known.width().max(b_known.width()) <= 24 => self.op(Op::MulU24, ty, &[a, b]),
             _ if a_known.sign_bits.min(b_known.sign_bits) > 8 => self.op(Op::MulI24, ty, &[a, b]),
-            _ => self.op(Op::Mul, ty, &[a, b]),
+            _ => self.strided_mul(a, b),
         }
     }
 

@@ -231,6 +231,12 @@ impl Combiner<'_> {
         if let Some((inner, earlier)) = self.by_constant(Op::LShr, value) {
             return self.lshr_by(inner, amount + earlier as u32);
         }
+        if let Some([a, b]) = self.operands(Op::Or, value)
+            && let Some((kept, _)) = [(a, b), (b, a)].into_iter().find(|&(_, lost)| self.known(lost).width() <= amount)
+            && self.by_constant(Op::Shl, kept).is_some_and(|(_, up)| up == amount.into())
+        {
+            return self.lshr_by(kept, amount);
+        }
         if ty == Type::S64 && (amount >= 32 || known.width() <= 32) {
             let source = self.dword(value, amount / 32);
             let low = self.lshr_by(source, amount % 32);

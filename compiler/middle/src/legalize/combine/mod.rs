@@ -7,6 +7,7 @@ mod arithmetic;
 mod bits;
 mod compare;
 mod halves;
+mod strides;
 
 use std::hash::BuildHasher;
 
@@ -27,6 +28,7 @@ pub struct Combiner<'a> {
     known: Vec<Known>,
     /// The latest pure instruction of each form, with its hash.
     made: HashTable<(u32, Value)>,
+    strides: strides::Strides,
 }
 
 impl<'a> Combiner<'a> {
@@ -38,7 +40,7 @@ impl<'a> Combiner<'a> {
         capacity: usize,
     ) -> Self {
         let (known, made) = (Vec::with_capacity(capacity), HashTable::with_capacity(capacity));
-        Combiner { out, traits, divergence, dominators, known, made }
+        Combiner { out, traits, divergence, dominators, known, made, strides: strides::Strides::default() }
     }
 
     /// Makes an instruction just as given, unless an equal one is at hand.

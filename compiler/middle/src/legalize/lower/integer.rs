@@ -13,6 +13,12 @@ impl Combiner<'_> {
         let [a, b, _] = args;
         let result = match inst.op {
             Op::And => return Some(self.each_limb(a, b, Self::and).limbs),
+            // As a sum, it keeps what the flag says and the known bits do not.
+            Op::Or
+                if inst.flags.contains(Flags::DISJOINT) && a.bits == 32 && self.may_carry(a.limbs[0], b.limbs[0]) =>
+            {
+                self.add_int(a, b)
+            }
             Op::Or => return Some(self.each_limb(a, b, Self::or).limbs),
             Op::Xor => return Some(self.each_limb(a, b, Self::xor).limbs),
             Op::ICmp => return Some(smallvec![self.compare_int(IntPredicate::from_imm(inst.imm), a, b)]),
@@ -30,6 +36,10 @@ impl Combiner<'_> {
             return Some(smallvec![self.lowest_bit(result.limbs[0])]);
         }
         Some(result.limbs)
+    }
+
+    fn may_carry(&self, value: Value, constant: Value) -> bool {
+        self.as_constant(constant).is_some_and(|bits| bits & self.known(value).maybe_ones != 0)
     }
 
     fn arithmetic(&mut self, inst: &Inst, [a, b, c]: &[Int; 3]) -> Option<Int> {

@@ -143,6 +143,9 @@ impl Lowerer<'_> {
             place.flags |= Flags::INVARIANT;
         }
         let is_unwritten = inst.flags.contains(Flags::NO_CLOBBER) || value < self.first_clobbered;
+        if let Some(parts) = self.load_part_of_dword(value, place, is_unwritten) {
+            return Ok(parts);
+        }
         let is_plain = !inst.flags.contains(Flags::VOLATILE) && !place.access.is_atomic();
         if let Some(lanes) = self.usage.lanes(self.body, value).filter(|_| is_plain && inst.ty.element() == Type::S32) {
             let (first, end) = (lanes.trailing_zeros(), lanes.ilog2() + 1);
@@ -218,6 +221,9 @@ impl Lowerer<'_> {
     pub(super) fn store(&mut self, value: Value) -> Lowered {
         let (place, stored) = (self.place(value)?, self.body.args(value)[1]);
         let (ty, parts) = (self.body.ty(stored), self.operand(stored));
+        if self.store_part_of_dword(value, place, parts[0]) {
+            return Ok(Parts::new());
+        }
         let mut dwords = self.pack_dwords(&parts, ty);
         if let Some(last) = dwords.last_mut().filter(|_| !ty.bits().is_multiple_of(8)) {
             *last = self.c.zero_extend(*last, ty.bits() % 32);

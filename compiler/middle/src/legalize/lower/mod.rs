@@ -12,6 +12,7 @@ mod int;
 mod integer;
 mod intrinsic;
 mod memory;
+mod narrow;
 mod neighbours;
 mod repack;
 mod transcendental;
@@ -52,6 +53,7 @@ pub fn lower(body: &Body, divergence: &Divergence, context: &Context, traits: &L
         kept_per_lane: FxHashMap::default(),
         further_results: FxHashMap::default(),
         accesses: Vec::new(),
+        narrow: narrow::Dwords::of(body, traits, context),
         first_clobbered: memory::first_clobbered(body, divergence),
         block: Block::ENTRY,
     };
@@ -82,6 +84,7 @@ struct Lowerer<'a> {
     further_results: FxHashMap<(Value, u64), Parts>,
     /// The block's memory operations so far.
     accesses: Vec<Value>,
+    narrow: narrow::Dwords,
     /// From this instruction on, the kernel may have written global memory.
     first_clobbered: Value,
     block: Block,
