@@ -1,11 +1,14 @@
-//! Links the program at a fixed address. Otherwise each start copies and patches about 60 pages of tables, which is a
-//! fifth of a cache hit. The libraries, the heap and the stack are still placed at random.
+//! Makes the program start sooner, which is most of a cache hit's time.
 
 fn main() {
     println!("cargo::rerun-if-changed=build.rs");
     let is = |name: &str, value: &str| std::env::var(name).is_ok_and(|found| found == value);
     let is_static = std::env::var("CARGO_CFG_TARGET_FEATURE").is_ok_and(|features| features.contains("crt-static"));
     if is("CARGO_CFG_TARGET_OS", "linux") && is("CARGO_CFG_TARGET_ENV", "gnu") && !is_static {
+        // At a random address, each start would copy and patch about 60 pages of tables. The libraries, the heap and
+        // the stack are still placed at random.
         println!("cargo::rustc-link-arg-bins=-no-pie");
+        // With the unwinder inside, there is one library less to load.
+        println!("cargo::rustc-link-arg-bins=-Wl,--push-state,--whole-archive,-l:libgcc_eh.a,--pop-state");
     }
 }

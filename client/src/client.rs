@@ -27,7 +27,7 @@ const CONNECT_TIME: Duration = Duration::from_secs(10);
 /// A call pings a daemon on the network that has been quiet for this long, and fails if no answer comes.
 const KEEPALIVE_INTERVAL: Duration = Duration::from_secs(10);
 const KEEPALIVE_TIME: Duration = Duration::from_secs(20);
-/// A batch stops reading ahead once it holds this much source.
+/// A batch stops asking ahead once the daemon may want this much source from it.
 const READ_AHEAD_BYTES: usize = 64 << 20;
 
 /// What a client needs to be served over the network.
@@ -220,8 +220,8 @@ pub struct Batch<'a> {
     client: &'a mut Client,
     jobs: &'a [Job],
     next_job: usize,
-    /// The unanswered requests, with their content in case the daemon asks for it.
-    in_flight: HashMap<u64, CompileRequest>,
+    /// The size of each unanswered job's source. A miss reads it again, which costs less than the memory to keep it.
+    in_flight: HashMap<u64, usize>,
     bytes_in_flight: usize,
     /// Those that came with a request for content, which the caller never sees.
     warnings: BTreeSet<String>,
@@ -249,32 +249,44 @@ impl Batch<'_> {
             && self.bytes_in_flight < READ_AHEAD_BYTES
         {
             self.next_job += 1;
-            let mut request = match self.jobs[self.next_job - 1].request(self.next_job - 1) {
+            let mut request = match self.request(self.next_job - 1) {
                 Ok(request) => request,
                 Err(unreadable) => return Ok(Some(*unreadable)),
             };
-            request.required_compiler.clone_from(&self.client.required_compiler);
-            request.required_remote.clone_from(&self.client.required_remote);
-            let mut by_digest = request.clone();
-            by_digest.source = Some(Source::Digest(Bytes::copy_from_slice(blake3::hash(content(&request)).as_bytes())));
-            // A send fails only once the call has ended, and then the next receive says why.
-            let _ = self.requests.send(by_digest);
             self.bytes_in_flight += content(&request).len();
-            self.in_flight.insert(request.id, request);
+            self.in_flight.insert(request.id, content(&request).len());
+            request.source = Some(Source::Digest(Bytes::copy_from_slice(blake3::hash(content(&request)).as_bytes())));
+            // A send fails only once the call has ended, and then the next receive says why.
+            let _ = self.requests.send(request);
         }
         while !self.in_flight.is_empty() {
             let mut response = self.receive()?;
             let unasked = || Error::Daemon("it answered a request that was not made".to_owned());
-            if !response.source_needed {
-                self.bytes_in_flight -= content(&self.in_flight.remove(&response.id).ok_or_else(unasked)?).len();
-                response.warnings.extend(std::mem::take(&mut self.warnings));
-                response.warnings.dedup();
-                return Ok(Some(response));
+            let size = *self.in_flight.get(&response.id).ok_or_else(unasked)?;
+            if response.source_needed {
+                self.warnings.extend(response.warnings);
+                match self.request(response.id as usize) {
+                    Ok(request) => {
+                        let _ = self.requests.send(request);
+                        continue;
+                    }
+                    Err(unreadable) => response = *unreadable,
+                }
             }
-            let _ = self.requests.send(self.in_flight.get(&response.id).ok_or_else(unasked)?.clone());
-            self.warnings.extend(response.warnings);
+            self.in_flight.remove(&response.id);
+            self.bytes_in_flight -= size;
+            response.warnings.extend(std::mem::take(&mut self.warnings));
+            response.warnings.dedup();
+            return Ok(Some(response));
         }
         Ok(None)
+    }
+
+    fn request(&self, index: usize) -> Result<CompileRequest, Box<CompileResponse>> {
+        let mut request = self.jobs[index].request(index)?;
+        request.required_compiler.clone_from(&self.client.required_compiler);
+        request.required_remote.clone_from(&self.client.required_remote);
+        Ok(request)
     }
 
     fn receive(&mut self) -> Result<CompileResponse, Error> {

@@ -9,6 +9,9 @@ pub fn serialize<T: NoUninit, S: Serializer>(items: &[T], serializer: S) -> Resu
 
 pub fn deserialize<'de, T: CheckedBitPattern, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<T>, D::Error> {
     let bytes = <&[u8]>::deserialize(deserializer)?;
+    if let Ok(aligned) = checked::try_cast_slice(bytes) {
+        return Ok(aligned.to_vec());
+    }
     let mut items = Vec::with_capacity(bytes.len() / size_of::<T>());
     for item in bytes.chunks(size_of::<T>()) {
         items.push(checked::try_pod_read_unaligned(item).map_err(D::Error::custom)?);
