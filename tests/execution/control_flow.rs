@@ -133,6 +133,30 @@ fn spilled_values_find_their_way() {
     check(9, 16, 48, r#""amdgpu-num-vgpr"="12" "amdgpu-num-sgpr"="30""#);
 }
 
+/// Volatile loads keep their order, so all `count` values are live at once.
+#[test]
+fn spills_fill_the_agprs_before_memory() {
+    for (count, group, agprs, has_scratch) in [(300, 256, true, false), (540, 256, true, true), (300, 512, false, true)]
+    {
+        let loads = (0..count).map(|n| format!("%v{n} = load volatile i32, ptr addrspace(1) %place\n%w{n} = add i32 %v{n}, {n}\nstore volatile i32 %w{n}, ptr addrspace(1) %place\n"));
+        let sums = (0..count).map(|n| format!("%t{n} = mul i32 %s{}, 3\n%s{n} = xor i32 %t{n}, %w{n}\n", n + 1)).rev();
+        let body = format!(
+            "{}%s{count} = add i32 0, 0\n{}%y = add i32 %s0, 0",
+            String::from_iter(loads),
+            String::from_iter(sums)
+        );
+        let source = kernel("k", &format!("\"amdgpu-flat-work-group-size\"=\"1,{group}\""), &body);
+        let expected = |lane| (0..count).rev().fold(0u32, |sum, n| sum.wrapping_mul(3) ^ (lane + n * (n + 1) / 2));
+        Compiled::for_targets(&source, &["gfx90a", "gfx942"]).expect_lanes("k", expected);
+        let text = crate::rewrites::assembly("amd-amdhsa", "gfx942", &source);
+        assert_eq!(
+            (text.contains("v_accvgpr"), text.contains("scratch_store")),
+            (agprs, has_scratch),
+            "{count} in {group}"
+        );
+    }
+}
+
 /// The loop's exit is not its last block, and nothing in the loop reads `%kept`.
 #[test]
 fn a_value_that_only_passes_through_a_loop_keeps_its_register() {

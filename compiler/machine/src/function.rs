@@ -130,6 +130,8 @@ pub struct Allocation {
     /// Those that spills take.
     pub lane_slots: u32,
     pub stack_slots: u32,
+    /// How many of the first stack slots are AGPRs, and take no memory.
+    pub agpr_slots: u32,
 }
 
 impl BasicBlock {

@@ -149,6 +149,8 @@ pub struct RegallocTraits {
     pub vgpr_granule: u16,
     pub max_waves: u16,
     pub vgpr_tuple_alignment: u8,
+    /// The AGPRs that a wave can add to a full set of VGPRs, if it has the SIMD to itself.
+    pub extra_agprs: u16,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -174,6 +176,7 @@ impl StageTraits {
             vgpr_granule: processor.vgpr_allocation_granule(wave) as u16,
             max_waves: processor.max_waves_per_simd() as u16,
             vgpr_tuple_alignment: if isa.is_cdna2_or_later() { 2 } else { 1 },
+            extra_agprs: if processor.has_unified_vgpr_file() { 256 } else { 0 },
         };
         StageTraits {
             legalize: legalize_traits(target, isa),

@@ -117,16 +117,14 @@ impl Lowerer<'_> {
                 }
             }
             (Place::Register(to), Place::Lane(slot)) => self.read_lane(to, slot),
-            (Place::Register(to), Place::Stack(slot)) => {
-                self.access_stack(false, to, self.layout.spill_offset(slot), self.frame_register())
-            }
+            (Place::Register(to), Place::Stack(slot)) => self.access_spill(false, to, slot),
             (Place::Lane(slot), Place::Register(from)) => {
                 self.resources.sgpr_spills += 1;
                 self.write_lane(slot, from);
             }
             (Place::Stack(slot), Place::Register(from)) => {
                 self.resources.vgpr_spills += 1;
-                self.access_stack(true, from, self.layout.spill_offset(slot), self.frame_register());
+                self.access_spill(true, from, slot);
             }
             _ => {
                 let spare = Place::Register(self.spare(to, 1));

@@ -20,7 +20,7 @@ pub struct Layout {
 impl Layout {
     pub fn new(function: &Function, allocation: &Allocation, isa: Isa) -> Layout {
         let spills = function.frame.bytes;
-        let saves = spills + 4 * allocation.stack_slots;
+        let saves = spills + 4 * (allocation.stack_slots - allocation.agpr_slots);
         let saved = allocation.saved_vgprs.len() + allocation.lane_vgprs.len() + allocation.whole_wave_vgprs.len();
         let saved_agprs = saved_agprs(function, isa);
         let end = saves + if function.owns_wave() { 0 } else { 4 * (saved + saved_agprs.len()) as u32 };
@@ -31,13 +31,9 @@ impl Layout {
             bytes: end.next_multiple_of(if function.frame.moves_stack_pointer() { abi::STACK_ALIGN } else { 4 }),
         }
     }
-
-    pub fn spill_offset(&self, slot: u32) -> u32 {
-        self.spills + 4 * slot
-    }
 }
 
-/// AGPRs are not allocated, so only inline assembly can change those that a callee must keep.
+/// A callee does not spill to AGPRs, so only inline assembly can change those that it must keep.
 fn saved_agprs(function: &Function, isa: Isa) -> Vec<Register> {
     if function.inline_asm.is_empty() || function.owns_wave() || !isa.is_cdna2_or_later() {
         return Vec::new();
@@ -51,7 +47,7 @@ fn saved_agprs(function: &Function, isa: Isa) -> Vec<Register> {
 }
 
 impl Lowerer<'_> {
-    pub fn frame_register(&self) -> Option<Register> {
+    fn frame_register(&self) -> Option<Register> {
         let register = if self.function.frame.moves_stack_pointer() { abi::FRAME_POINTER } else { abi::STACK_POINTER };
         (!self.function.owns_wave()).then_some(register)
     }
@@ -61,7 +57,17 @@ impl Lowerer<'_> {
         u64::from(bytes) * if self.traits.scratch == Scratch::Buffer { self.isa.wave.lanes().into() } else { 1 }
     }
 
-    pub fn access_stack(&mut self, is_store: bool, data: Register, mut offset: u32, mut base: Option<Register>) {
+    pub fn access_spill(&mut self, is_store: bool, data: Register, slot: u32) {
+        let Some(in_memory) = slot.checked_sub(self.allocation.agpr_slots) else {
+            let agpr = Register::agpr(slot as u16);
+            let (op, to, from) =
+                if is_store { (op::V_ACCVGPR_WRITE_B32, agpr, data) } else { (op::V_ACCVGPR_READ_B32, data, agpr) };
+            return self.out.push(Inst::new(self.isa, op, &[to], &[from]));
+        };
+        self.access_stack(is_store, data, self.layout.spills + 4 * in_memory, self.frame_register());
+    }
+
+    fn access_stack(&mut self, is_store: bool, data: Register, mut offset: u32, mut base: Option<Register>) {
         let greatest = self.traits.scratch_offsets.1 as u32;
         if offset > greatest {
             let ([sum, scc], excess) = (

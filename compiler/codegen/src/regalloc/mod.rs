@@ -259,8 +259,15 @@ fn allocate_vgprs(
     (allocation.whole_wave_vgprs, allocation.lane_vgprs) =
         (special[..whole_wave].to_vec(), special[whole_wave..].to_vec());
     allocation.saved_vgprs = (outcome.used & file.costly).iter().map(|index| index as u16).collect();
-    allocation.stack_slots = outcome.slots;
+    (allocation.stack_slots, allocation.agpr_slots) = (outcome.slots, outcome.slots.min(free_agprs(function, traits)));
     Ok((special.first().map_or(top, |&first| first.into()), outcome.insertions))
+}
+
+/// Spilling to these halves the occupancy, which costs less than the trips to memory.
+fn free_agprs(function: &Function, traits: &RegallocTraits) -> u32 {
+    let is_sole_user = function.owns_wave() && !function.frame.has_calls && function.inline_asm.is_empty();
+    let may_fill_file = function.waves.0 <= 1 && function.max_registers.0 >= traits.vgpr_file;
+    if is_sole_user && may_fill_file { traits.extra_agprs.into() } else { 0 }
 }
 
 fn insert_copies(function: &mut Function, mut insertions: Vec<Insertion>) {
