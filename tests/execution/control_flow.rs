@@ -157,6 +157,33 @@ fn spills_fill_the_agprs_before_memory() {
     }
 }
 
+#[test]
+fn a_spilled_sum_stays_in_one_slot_round_its_loop() {
+    const SUMS: u32 = 40;
+    let each = |line: fn(u32) -> String| String::from_iter((0..SUMS).map(line));
+    let body = format!(
+        "br label %turn
+      turn:
+        %i = phi i32 [0, %entry], [%next, %turn]
+        {}{}
+        %next = add i32 %i, 1
+        %done = icmp ugt i32 %next, %x
+        br i1 %done, label %out, label %turn
+      out:
+        %all0 = add i32 0, 0
+        {}
+        %y = add i32 %all{SUMS}, 0",
+        each(|n| format!("%old{n} = phi i32 [{n}, %entry], [%new{n}, %turn]\n")),
+        each(|n| format!("%new{n} = add i32 %old{n}, %i\n")),
+        each(|n| format!("%all{} = xor i32 %all{n}, %new{n}\n", n + 1)),
+    );
+    let source = kernel("k", r#""amdgpu-num-vgpr"="12""#, &body);
+    Compiled::new(&source).expect_lanes("k", |lane| (0..SUMS).fold(0, |all, n| all ^ (n + lane * (lane + 1) / 2)));
+    let text = crate::rewrites::assembly("amd-amdhsa", "gfx1100", &source);
+    let bytes = text.split_once(".amdhsa_private_segment_fixed_size ").unwrap().1.lines().next().unwrap();
+    assert!(bytes.parse::<u32>().unwrap() <= 4 * (SUMS + 4), "{bytes}");
+}
+
 /// The loop's exit is not its last block, and nothing in the loop reads `%kept`.
 #[test]
 fn a_value_that_only_passes_through_a_loop_keeps_its_register() {

@@ -1,5 +1,5 @@
 //! Leaves SSA: adds the copies on each edge that turn the state at one block's end into the state at the next one's
-//! start, and the stores of spilled values.
+//! start.
 
 use amdc_ir::Block;
 use amdc_machine::{Graph, Inst, Kind, Operand, pseudo};
@@ -7,6 +7,7 @@ use amdc_machine::{Graph, Inst, Kind, Operand, pseudo};
 use super::assign::{Assigner, Insertion, NOWHERE, Phase};
 use super::liveness::phi_edges;
 use super::set::RegisterSet;
+use super::slots::is_slot;
 
 #[derive(Default)]
 struct Copies {
@@ -72,7 +73,6 @@ impl Assigner<'_> {
     /// Whether an edge's copies can run before the branch, for the other edge too, without harming it.
     fn can_hoist(&self, block: usize, copies: &Copies, others: &Copies, other_target: Block) -> bool {
         let kind = self.file.kind;
-        let is_slot = |operand: &Operand| matches!(operand.kind, Kind::LaneSlot | Kind::StackSlot);
         if copies.defs.is_empty() || other_target == Block::NONE || copies.defs.iter().chain(&copies.srcs).any(is_slot)
         {
             return false;
@@ -86,56 +86,5 @@ impl Assigner<'_> {
             | registers(&others.srcs, kind)
             | registers(self.function.srcs(terminator), kind);
         needed & registers(&copies.defs, kind) == RegisterSet::EMPTY
-    }
-
-    /// Stores each spilled value after its definition, and numbers the slots. Returns how many there are.
-    pub fn store_spills(&mut self) -> u32 {
-        for temp in self.spilled.iter().map(|&temp| temp as usize).filter(|&temp| self.first_registers[temp] != NOWHERE)
-        {
-            let [slot, register] =
-                [NOWHERE, self.first_registers[temp]].map(|register| self.file.location(temp, register));
-            let inst = Inst::from_dwords(pseudo::COPY, &mut self.function.operands, &[slot], &[register]);
-            self.insertions.push(Insertion {
-                before: self.liveness.extents[temp].0 + 1,
-                phase: Phase::AfterPrevious,
-                inst,
-            });
-        }
-        let mut extents: Vec<(u32, u32, u32)> = self.spilled.iter().map(|&temp| self.slot_extent(temp)).collect();
-        extents.sort_unstable();
-        let (mut busy, mut idle, mut count) = (std::collections::BinaryHeap::new(), Vec::new(), 0);
-        let mut slots = rustc_hash::FxHashMap::default();
-        for (start, end, temp) in extents {
-            while let Some(&std::cmp::Reverse((_, slot))) =
-                busy.peek().filter(|std::cmp::Reverse((until, _))| *until < start)
-            {
-                idle.push(slot);
-                busy.pop();
-            }
-            let slot = idle.pop().unwrap_or(count);
-            count = count.max(slot + 1);
-            busy.push(std::cmp::Reverse((end, slot)));
-            slots.insert(temp, slot);
-        }
-        for place in self.insertions.iter().flat_map(|insertion| insertion.inst.operands()) {
-            let operand = &mut self.function.operands[place];
-            if matches!(operand.kind, Kind::LaneSlot | Kind::StackSlot) {
-                operand.payload = slots[&operand.payload];
-            }
-        }
-        count
-    }
-
-    /// A phi that has no register is written by the edges into its block.
-    fn slot_extent(&self, temp: u32) -> (u32, u32, u32) {
-        let (mut start, mut end) = self.liveness.extents[temp as usize];
-        if self.first_registers[temp as usize] == NOWHERE {
-            let block = self.function.blocks.partition_point(|block| block.end <= start);
-            for from in self.liveness.predecessors.of(block) {
-                let terminator = self.function.blocks[from.index()].end - 1;
-                (start, end) = (start.min(terminator), end.max(terminator));
-            }
-        }
-        (start, end, temp)
     }
 }

@@ -13,6 +13,7 @@ mod liveness;
 mod place;
 mod schedule;
 mod set;
+mod slots;
 
 use amdc_ir::{Convention, Diagnostic};
 use amdc_isa::Operand as Register;

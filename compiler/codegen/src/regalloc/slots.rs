@@ -1,0 +1,181 @@
+//! Gives the spilled values their slots. A phi shares one with its operands wherever their lives do not overlap, which
+//! saves a trip through a register on each edge.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BinaryHeap};
+
+use amdc_machine::{Inst, Kind, Operand, pseudo};
+
+use super::assign::{Assigner, Insertion, NOWHERE, Phase};
+use super::liveness::NEVER;
+
+const NO_WEB: u32 = u32::MAX;
+
+/// Values that share a slot.
+#[derive(Default)]
+struct Web {
+    members: Vec<u32>,
+    /// The end of each run of positions where a member is live, by its start.
+    lives: BTreeMap<u32, u32>,
+}
+
+impl Web {
+    fn overlaps(&self, other: &Web) -> bool {
+        let is_live_in = |(&start, &end)| other.lives.range(..end).next_back().is_some_and(|(_, &last)| last > start);
+        self.lives.iter().any(is_live_in)
+    }
+}
+
+struct Webs {
+    /// For each temporary.
+    numbers: Vec<u32>,
+    webs: Vec<Web>,
+}
+
+impl Webs {
+    fn number(&self, operand: &Operand) -> Option<usize> {
+        Some(self.numbers[operand.temp()?]).filter(|&number| number != NO_WEB).map(|number| number as usize)
+    }
+
+    fn join(&mut self, mut pair: [usize; 2]) {
+        pair.sort_by_key(|&number| self.webs[number].lives.len());
+        let Ok([small, large]) = self.webs.get_disjoint_mut(pair) else { return };
+        if !small.overlaps(large) {
+            small.members.iter().for_each(|&temp| self.numbers[temp as usize] = pair[1] as u32);
+            let Web { members, lives } = std::mem::take(small);
+            large.members.extend(members);
+            large.lives.extend(lives);
+        }
+    }
+}
+
+impl Assigner<'_> {
+    /// Stores each spilled value after its definition, and numbers the slots. Returns how many there are.
+    pub fn store_spills(&mut self) -> u32 {
+        if self.spilled.is_empty() {
+            return 0;
+        }
+        let webs = self.webs();
+        self.skip_repeated_stores(&webs);
+        for temp in self.spilled.iter().map(|&temp| temp as usize).filter(|&temp| self.first_registers[temp] != NOWHERE)
+        {
+            let [slot, register] =
+                [NOWHERE, self.first_registers[temp]].map(|register| self.file.location(temp, register));
+            let inst = Inst::from_dwords(pseudo::COPY, &mut self.function.operands, &[slot], &[register]);
+            self.insertions.push(Insertion {
+                before: self.liveness.extents[temp].0 + 1,
+                phase: Phase::AfterPrevious,
+                inst,
+            });
+        }
+        let (slots, count) = self.number_slots(&webs.webs);
+        for place in self.insertions.iter().flat_map(|insertion| insertion.inst.operands()) {
+            let operand = &mut self.function.operands[place];
+            if is_slot(operand) {
+                operand.payload = slots[webs.numbers[operand.payload as usize] as usize];
+            }
+        }
+        count
+    }
+
+    fn webs(&self) -> Webs {
+        let (function, mut webs) = (&*self.function, self.lone_webs());
+        let mut pairs = Vec::new();
+        for (number, block) in function.blocks.iter().enumerate() {
+            for phi in function.insts[block.insts()].iter().take_while(|inst| inst.op == pseudo::PHI) {
+                let edges = function.srcs(phi).iter().zip(self.liveness.predecessors.of(number));
+                let def = &function.defs(phi)[0];
+                pairs.extend(edges.map(|(src, from)| (from.index() < number, [def, src])));
+            }
+        }
+        // Back edges run most often, so they choose first.
+        pairs.sort_by_key(|&(is_forward, _)| is_forward);
+        for (_, pair) in pairs {
+            if let [Some(def), Some(src)] = pair.map(|operand| webs.number(operand)) {
+                webs.join([def, src]);
+            }
+        }
+        webs
+    }
+
+    /// A web for each spilled value. Its slot is taken to be live wherever it is.
+    fn lone_webs(&self) -> Webs {
+        let (function, liveness) = (&*self.function, self.liveness);
+        let mut webs = Webs { numbers: vec![NO_WEB; function.temp_count as usize], webs: Vec::new() };
+        for &temp in &self.spilled {
+            webs.numbers[temp as usize] = webs.webs.len() as u32;
+            webs.webs.push(Web { members: vec![temp], lives: BTreeMap::new() });
+        }
+        for (number, block) in function.blocks.iter().enumerate() {
+            for &(temp, _) in liveness.live_in(number) {
+                if let Some(web) = webs.webs.get_mut(webs.numbers[temp as usize] as usize) {
+                    web.lives.insert(block.start, block.end);
+                }
+            }
+            for (position, inst) in (block.start..).zip(&function.insts[block.insts()]) {
+                let is_phi = inst.op == pseudo::PHI;
+                for place in inst.operands() {
+                    let Some(web) = webs.number(&function.operands[place]) else { continue };
+                    let (lives, is_last) = (&mut webs.webs[web].lives, liveness.next_use[place] == NEVER);
+                    if inst.defs().contains(&place) {
+                        let end = if is_last { position + 1 } else { block.end };
+                        lives.insert(if is_phi { block.start } else { position }, end);
+                    } else if let Some(mut life) = lives.last_entry().filter(|_| is_last && !is_phi) {
+                        life.insert(position.max(life.key() + 1));
+                    }
+                }
+            }
+        }
+        webs
+    }
+
+    /// An edge need not store a phi's operand into the slot that holds it already.
+    fn skip_repeated_stores(&mut self, webs: &Webs) {
+        for Insertion { inst, .. } in self.insertions.iter().filter(|insertion| insertion.phase == Phase::OnEdge) {
+            for (def, src) in inst.defs().zip(inst.srcs()) {
+                let (to, from) = (self.function.operands[def], self.function.operands[src]);
+                if is_slot(&to) && webs.number(&from) == Some(webs.numbers[to.payload as usize] as usize) {
+                    self.function.operands[src] = self.file.location(from.payload as usize, NOWHERE);
+                }
+            }
+        }
+    }
+
+    /// Each web's slot, and how many there are.
+    fn number_slots(&self, webs: &[Web]) -> (Vec<u32>, u32) {
+        let hull = |(number, web): (usize, &Web)| {
+            let extents = web.members.iter().map(|&temp| self.slot_extent(temp));
+            Some((extents.reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)))?, number))
+        };
+        let mut extents: Vec<_> = webs.iter().enumerate().filter_map(hull).collect();
+        extents.sort_unstable();
+        let (mut busy, mut idle, mut count, mut slots) = (BinaryHeap::new(), Vec::new(), 0, vec![0; webs.len()]);
+        for ((start, end), web) in extents {
+            while let Some(&Reverse((_, slot))) = busy.peek().filter(|Reverse((until, _))| *until < start) {
+                idle.push(slot);
+                busy.pop();
+            }
+            slots[web] = idle.pop().unwrap_or(count);
+            count = count.max(slots[web] + 1);
+            busy.push(Reverse((end, slots[web])));
+        }
+        (slots, count)
+    }
+
+    /// A phi that has no register is written by the edges into its block.
+    fn slot_extent(&self, temp: u32) -> (u32, u32) {
+        let (mut start, mut end) = self.liveness.extents[temp as usize];
+        if self.first_registers[temp as usize] == NOWHERE {
+            let block = self.function.blocks.partition_point(|block| block.end <= start);
+            for from in self.liveness.predecessors.of(block) {
+                let terminator = self.function.blocks[from.index()].end - 1;
+                (start, end) = (start.min(terminator), end.max(terminator));
+            }
+        }
+        (start, end)
+    }
+}
+
+pub fn is_slot(operand: &Operand) -> bool {
+    matches!(operand.kind, Kind::LaneSlot | Kind::StackSlot)
+}
