@@ -9,6 +9,6 @@ fn main() {
         // the stack are still placed at random.
         println!("cargo::rustc-link-arg-bins=-no-pie");
         // With the unwinder inside, there is one library less to load.
-        println!("cargo::rustc-link-arg-bins=-Wl,--push-state,--whole-archive,-l:libgcc_eh.a,--pop-state");
+        println!("cargo::rustc-link-lib=static:-bundle=gcc_eh");
     }
 }

@@ -57,7 +57,7 @@ fn a_closed_pipe_is_no_failure() {
 /// In a root that holds nothing but the archive's content and one source.
 #[test]
 #[ignore = "needs bubblewrap, and the archives of packaging/release in $AMDC_TEST_ARCHIVE and $AMDC_TEST_CLIENT_ARCHIVE"]
-fn on_demand_the_archives_work_with_nothing_else_installed() {
+fn the_archives_work_with_nothing_else_installed() {
     let sandbox = Sandbox::new();
     for (directory, variable) in [("whole", "AMDC_TEST_ARCHIVE"), ("client", "AMDC_TEST_CLIENT_ARCHIVE")] {
         sandbox.write(&format!("root/{directory}/k.ll"), std::fs::read(example("saxpy.ll")).unwrap());
