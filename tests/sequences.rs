@@ -66,6 +66,16 @@ fn gds_is_waited_for_before_its_source_changes() {
 }
 
 #[test]
+fn gds_variables_follow_the_reserved_part_and_bound_the_access() {
+    let source = r#"@count = addrspace(2) global [4 x i32] poison
+    define amdgpu_cs void @f(i32 %x) "amdgpu-gds-size"="64" {
+        %old = atomicrmw add ptr addrspace(2) @count, i32 %x monotonic
+        ret void
+    }"#;
+    has_in_order(&assembly("amdpal", "gfx900", source), &["m0, 0x50", "offset:64 gds"]);
+}
+
+#[test]
 fn a_geometry_shader_finishes_its_stores_before_it_is_done() {
     let source = "define amdgpu_gs void @f(ptr addrspace(1) %p, i32 inreg %wave) {
         store i32 1, ptr addrspace(1) %p

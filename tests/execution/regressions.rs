@@ -84,6 +84,17 @@ fn strict_quads_see_the_arguments_of_helper_lanes() {
 }
 
 #[test]
+fn lds_that_an_attribute_reserves_is_there_and_holds_no_variable() {
+    let body = "%own = getelementptr i32, ptr addrspace(3) inttoptr (i32 4 to ptr addrspace(3)), i32 %x
+        %slot = getelementptr i32, ptr addrspace(3) %own, i32 -1
+        store volatile i32 %x, ptr addrspace(3) %slot
+        store volatile i32 77, ptr addrspace(3) @shared
+        %y = load volatile i32, ptr addrspace(3) %slot";
+    let source = kernel("k", r#""amdgpu-lds-size"="256,512""#, body) + "@shared = addrspace(3) global i32 poison";
+    Compiled::new(&source).expect_lanes("k", |lane| lane);
+}
+
+#[test]
 fn gds_is_addressed_from_its_start() {
     let body = "%at = shl i32 %x, 2
         %slot = inttoptr i32 %at to ptr addrspace(2)

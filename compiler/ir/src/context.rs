@@ -15,6 +15,8 @@ pub struct Context {
     pub max_workgroup_size: u32,
     /// The LDS that static variables take, if the function asks for it with `groupstaticsize`; otherwise 0.
     pub group_static_size: u32,
+    /// The GDS that an entry point's variables and attributes take; otherwise 0.
+    pub gds_bytes: u32,
     /// Only kernels call the function, and each as the last thing that it does.
     pub ends_wave: bool,
 }

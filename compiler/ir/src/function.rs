@@ -123,6 +123,9 @@ pub struct Attributes {
     pub waves_per_eu: Option<(u32, u32)>,
     pub max_vgprs: Option<u32>,
     pub max_sgprs: Option<u32>,
+    /// The bytes at the start of LDS, and of GDS, that the code addresses without a variable.
+    pub reserved_lds: u32,
+    pub reserved_gds: u32,
     /// From `target-features`.
     pub wave_size: Option<u8>,
     pub always_inline: bool,

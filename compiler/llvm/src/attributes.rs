@@ -125,6 +125,8 @@ impl FunctionAttributes {
             },
             max_vgprs: self.number("amdgpu-num-vgpr")?.filter(|&count| count > 0),
             max_sgprs: self.number("amdgpu-num-sgpr")?.filter(|&count| count > 0),
+            reserved_lds: self.numbers("amdgpu-lds-size")?.first().copied().unwrap_or(0),
+            reserved_gds: self.number("amdgpu-gds-size")?.unwrap_or(0),
             wave_size,
             always_inline: self.always_inline && !self.no_inline,
             no_inline: self.no_inline,

@@ -244,9 +244,11 @@ impl Selector<'_> {
         let inst = self.body.inst(value);
         self.order_with_scalar_loads(value);
         let is_gds = inst.access().space == AddressSpace::Region;
-        // `m0` holds the base of the wave's part of GDS, above its size.
+        // `m0` holds the base of the wave's part of GDS, above its size, which is left open where none is declared.
         if is_gds {
-            self.set_m0(0xffff_u32.into());
+            self.set_m0(
+                Some(self.legal.context.gds_bytes).filter(|bytes| (1..0xffff).contains(bytes)).unwrap_or(0xffff).into(),
+            );
         }
         let results = match inst.op {
             Op::Load | Op::LoadPair => self.load(value)?,

@@ -123,6 +123,7 @@ impl<'s> Cursor<'s> {
         let length = self.at(self.position + 1).peek_word().len() + 1;
         let found = match self.peek() {
             _ if self.is_at_end() => "the end of the file".to_owned(),
+            _ if self.rest().starts_with("\u{a0}".as_bytes()) => "a no-break space".to_owned(),
             byte if !byte.is_ascii_graphic() => format!("the byte {byte:#04x}"),
             byte if IS_WORD_BYTE[byte as usize] || b"%@!#".contains(&byte) => {
                 format!("`{:.60}`", lossy(&self.rest()[..length]))

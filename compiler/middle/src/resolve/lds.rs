@@ -2,12 +2,12 @@
 //!
 //! A variable that a callable function uses has one address in every kernel that can reach it, so that the function is
 //! compiled once, with a constant. The rest are packed after those, kernel by kernel. Variables without a size stand
-//! for the memory that a launch adds, and all start at the end.
+//! for the memory that a launch adds, and all start at the end. What an attribute reserves comes before them all.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use amdc_ir::{AddressSpace, Definition, Diagnostic, Initializer, Interface, SymbolId, Variable};
+use amdc_ir::{AddressSpace, Attributes, Definition, Diagnostic, Initializer, Interface, SymbolId, Variable};
 
 use super::CallGraph;
 
@@ -20,6 +20,7 @@ pub struct Layout {
     pub addresses: Vec<Option<u32>>,
     pub bytes: u32,
     pub is_dynamic: bool,
+    pub gds_bytes: u32,
 }
 
 pub(super) fn lay_out(interface: &Interface, graph: &CallGraph<'_>) -> Result<Vec<Layout>, Diagnostic> {
@@ -27,11 +28,12 @@ pub(super) fn lay_out(interface: &Interface, graph: &CallGraph<'_>) -> Result<Ve
         addresses: vec![None; outline.symbols.len()],
         bytes: 0,
         is_dynamic: false,
+        gds_bytes: 0,
     };
     let mut layouts: Vec<Layout> = graph.outlines.iter().map(empty).collect();
-    for space in [AddressSpace::Region, AddressSpace::Local] {
-        lay_out_space(interface, graph, space, &mut layouts)?;
-    }
+    lay_out_space(interface, graph, AddressSpace::Region, &mut layouts)?;
+    layouts.iter_mut().for_each(|layout| layout.gds_bytes = layout.bytes);
+    lay_out_space(interface, graph, AddressSpace::Local, &mut layouts)?;
     Ok(layouts)
 }
 
@@ -68,7 +70,10 @@ fn lay_out_space(
         }
     }
 
-    let mut ends = vec![0u64; count];
+    let reserved = |Attributes { reserved_lds, reserved_gds, .. }: &Attributes| {
+        u64::from(if space == AddressSpace::Local { *reserved_lds } else { *reserved_gds })
+    };
+    let mut ends: Vec<u64> = graph.outlines.iter().map(|outline| reserved(&outline.summary.attributes)).collect();
     let mut addresses = BTreeMap::new();
     for (&(_, _, id), (variable, roots)) in shared.iter().filter(|((is_dynamic, ..), _)| !is_dynamic) {
         let address = roots.iter().map(|&root| ends[root]).max().unwrap_or(0).next_multiple_of(variable.align.into());

@@ -101,6 +101,7 @@ pub fn resolve(
                 callee_inputs: callee_inputs[number],
                 ends_wave: ends_wave[number],
                 max_workgroup_size: workgroup_sizes[number],
+                gds_bytes: if outline.summary.convention.is_entry() { layout.gds_bytes } else { 0 },
                 group_static_size: if outline.summary.reads_group_static_size { layout.bytes } else { 0 },
             },
             callees: graph.callees[number].clone(),
