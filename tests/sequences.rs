@@ -76,6 +76,37 @@ fn gds_variables_follow_the_reserved_part_and_bound_the_access() {
 }
 
 #[test]
+fn a_wave_with_no_pixels_left_makes_the_export_that_is_awaited() {
+    let depth = r#""amdgpu-color-export"="0" "amdgpu-depth-export"="1""#;
+    let nothing = r#""amdgpu-color-export"="0""#;
+    for (attributes, exports) in
+        [("", ["null", "null", "mrt0"]), (depth, ["null", "null", "mrtz"]), (nothing, ["null", "", ""])]
+    {
+        let source = format!(
+            "define amdgpu_ps float @f(float %x) {attributes} {{
+              %stays = fcmp olt float %x, 0.0
+              call void @llvm.amdgcn.kill(i1 %stays)
+              ret float %x
+            }}"
+        );
+        for (target, export) in ["gfx900", "gfx1030", "gfx1100"].into_iter().zip(exports) {
+            let text = assembly("amdpal", target, &source);
+            assert_eq!(
+                text.split_once("\texp ").map_or("", |(_, rest)| &rest[..4]),
+                export,
+                "{attributes} on {target}"
+            );
+        }
+    }
+}
+
+#[test]
+fn dynamic_vgprs_are_refused() {
+    let source = r#"define amdgpu_cs void @f() "amdgpu-dynamic-vgpr-block-size"="16" { ret void }"#;
+    assert!(text(&compile("amdpal", "gfx1200", source).stderr).contains("dynamic VGPRs"));
+}
+
+#[test]
 fn a_geometry_shader_finishes_its_stores_before_it_is_done() {
     let source = "define amdgpu_gs void @f(ptr addrspace(1) %p, i32 inreg %wave) {
         store i32 1, ptr addrspace(1) %p

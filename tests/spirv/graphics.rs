@@ -142,3 +142,51 @@ fn an_input_that_is_indexed_at_run_time_elsewhere_can_be_interpolated() {
     let exports = Machine::new(&sandbox.read("second.elf")).run(vec![0; 17], Vec::new(), vec![Attribute::Flat(color)]);
     assert_eq!(exports[0].channels[0].unwrap()[0], color[1]);
 }
+
+fn listing(source: &str, target: &str) -> String {
+    let sandbox = Sandbox::new();
+    sandbox.write("shader.spv", assemble(source));
+    sandbox.amdc(&format!("compile shader.spv --no-cache --target {target} --emit asm -o -"))
+}
+
+/// A fragment shader without colours, which does `last` unless its input is zero.
+fn depth_pass(first: &str, last: &str) -> String {
+    format!(
+        r#"Capability Shader; MemoryModel 0 1; EntryPoint Fragment %main "main" %in %depth
+        Decorate %in Location 0; Decorate %in Flat; Decorate %depth BuiltIn FragDepth
+        {TYPES}
+        TypePointer %toIn Input %uint; TypePointer %toOut Output %float; Variable %toIn %in Input; Variable %toOut %depth Output
+        Function %void %main 0 %plain; Label %start; Load %uint %x %in; ConvertUToF %float %z %x; {first}
+            IEqual %bool %stays %x %0; SelectionMerge %end 0; BranchConditional %stays %end %other
+            Label %other; {last}; Label %end; Return; FunctionEnd"#
+    )
+}
+
+#[test]
+fn a_depth_pass_gets_room_for_an_export_where_the_hardware_needs_it() {
+    for (target, last, has_room) in
+        [("gfx1030", "Kill", true), ("gfx1030", "Return", false), ("gfx900", "Return", true)]
+    {
+        assert_eq!(listing(&depth_pass("", last), target).contains(".col_0_export_format: 1"), has_room, "{target}");
+    }
+    let text = listing(&depth_pass("Store %depth %z", "Kill"), "gfx1100");
+    assert!(text.contains("exp mrtz off") && !text.contains("mrt0") && !text.contains("export_format"), "{text}");
+}
+
+#[test]
+fn a_position_leaves_after_the_stores_and_in_the_form_that_rdna_1_needs() {
+    let source = format!(
+        r#"Capability Shader; MemoryModel 0 1; EntryPoint Vertex %main "main" %buffer
+        Decorate %buffer DescriptorSet 0; Decorate %buffer Binding 0; Decorate %block Block; MemberDecorate %block 0 Offset 0
+        {TYPES}
+        TypeStruct %block %uint; TypePointer %toBlock StorageBuffer %block; TypePointer %toField StorageBuffer %uint
+        Variable %toBlock %buffer StorageBuffer
+        Function %void %main 0 %plain; Label %only; AccessChain %toField %field %buffer %0; Store %field %1; Return; FunctionEnd"#
+    );
+    for (target, has_valid_mask) in [("gfx1010", true), ("gfx1030", false)] {
+        let text = listing(&source, target);
+        let (between, rest) = text.split_once("buffer_store").unwrap().1.split_once("exp pos0").unwrap();
+        assert!(between.contains("s_waitcnt_vscnt"), "{text}");
+        assert_eq!(rest.lines().next().unwrap().ends_with("vm"), has_valid_mask, "{target}");
+    }
+}

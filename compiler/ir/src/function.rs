@@ -112,6 +112,15 @@ impl Default for FloatMode {
     }
 }
 
+/// Which export the hardware waits for from a pixel shader, even if all its pixels are killed.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug, Default, Serialize, Deserialize)]
+pub enum AwaitedExport {
+    #[default]
+    Color,
+    Depth,
+    Nothing,
+}
+
 /// The function attributes that affect code. Front ends turn fast-math attributes into instruction flags.
 #[derive(Clone, PartialEq, Eq, Hash, Debug, Default, Serialize, Deserialize)]
 pub struct Attributes {
@@ -132,6 +141,7 @@ pub struct Attributes {
     pub no_inline: bool,
     /// `InitialPSInputAddr`: pixel shader inputs that take registers even if unused.
     pub initial_ps_inputs: u32,
+    pub awaited_export: AwaitedExport,
     /// The high half of every 32-bit constant address.
     pub constant32_high_bits: u32,
     /// The high half of the address of PAL's global table, where it is not that of the code.

@@ -27,7 +27,9 @@ pub use body::{Block, Body, Flags, Inst, Tables, Value};
 pub use builder::Builder;
 pub use context::{Context, Inputs, Os, SymbolPlace};
 pub use diagnostic::{Diagnostic, Origin, Severity};
-pub use function::{Attributes, Convention, Denormals, FloatMode, InlineAsm, Param, ParamFlags, Signature, StackSlot};
+pub use function::{
+    Attributes, AwaitedExport, Convention, Denormals, FloatMode, InlineAsm, Param, ParamFlags, Signature, StackSlot,
+};
 pub use legal::{Arrival, BlockPlan, Legal};
 pub use module::{
     DataRelocation, Definition, Function, HiddenArguments, Initializer, Interface, KernelArgument, KernelInfo, Linkage,

@@ -14,6 +14,7 @@ const NOT_MAPPED: u32 = u32::MAX;
 
 /// The vertices and the primitives in one group of a primitive shader.
 const GROUP_SIZE: u32 = 128;
+const ONE_COMPONENT: u32 = 1;
 const FOUR_COMPONENTS: u32 = 4;
 
 /// In the order of their bits.
@@ -38,7 +39,7 @@ pub fn metadata(program: &Program<'_>, setup: &StageSetup) -> Vec<u8> {
     let (function, major) = (&program.functions[0], program.layout().major);
     let (api_stage, stage, kind, registers) = match setup {
         StageSetup::Compute { .. } => (".compute", ".cs", "Cs", compute(function)),
-        StageSetup::Fragment(setup) => (".pixel", ".ps", "VsPs", fragment(function, setup)),
+        StageSetup::Fragment(setup) => (".pixel", ".ps", "VsPs", fragment(function, setup, major)),
         StageSetup::Vertex(setup) if major < 10 => {
             (".vertex", ".vs", "VsPs", vertex(setup, fields![".vs_vgpr_comp_cnt" => 1]))
         }
@@ -151,7 +152,7 @@ fn vertex(setup: &VertexSetup, mut all: Fields) -> Fields {
     all
 }
 
-fn fragment(function: &Function<'_>, setup: &FragmentSetup) -> Fields {
+fn fragment(function: &Function<'_>, setup: &FragmentSetup, major: u8) -> Fields {
     const NO_PARAMETER: u32 = 32;
     let entry = function.code.entry.unwrap_or_default();
     let inputs = |bits: u16| -> Fields {
@@ -167,9 +168,6 @@ fn fragment(function: &Function<'_>, setup: &FragmentSetup) -> Fields {
             ".pt_sprite_tex" => attribute.location.is_none(),
         ]
     });
-    let formats = (0..)
-        .zip(&setup.colors)
-        .map(|(export, color)| (format!(".col_{export}_export_format").into(), (color.format as u32).into()));
     let masks =
         setup.colors.iter().map(|color| (format!(".output{}_enable", color.location).into(), color.channels.into()));
     let depth_format = match setup {
@@ -177,6 +175,11 @@ fn fragment(function: &Function<'_>, setup: &FragmentSetup) -> Fields {
         FragmentSetup { writes_stencil: true, .. } => 2,
         _ => u32::from(setup.writes_depth),
     };
+    // Without room for some export, the hardware does not learn which pixels were killed, and GFX9 stalls.
+    let needs_room = setup.colors.is_empty() && depth_format == 0 && (entry.kills || major < 10);
+    let formats = setup.colors.iter().map(|color| color.format as u32).chain(needs_room.then_some(ONE_COMPONENT));
+    let formats =
+        (0..).zip(formats).map(|(export, format)| (format!(".col_{export}_export_format").into(), format.into()));
     // A shader with effects runs for every fragment, unless it asks for the tests to come first.
     let runs_before_tests = setup.writes_memory && !setup.tests_early;
     fields![

@@ -1,6 +1,6 @@
 //! The attributes of functions and parameters that affect code.
 
-use amdc_ir::{Attributes, Convention, Denormals, Flags, FloatMode, ParamFlags};
+use amdc_ir::{Attributes, AwaitedExport, Convention, Denormals, Flags, FloatMode, ParamFlags};
 
 use crate::types::TypeId;
 use crate::{Result, invalid, unsupported};
@@ -103,6 +103,9 @@ impl FunctionAttributes {
         // As in LLVM, sizes that no hardware has are passed over.
         let is_possible = |size: &[u32; 3]| (1..=1024).contains(&size.iter().copied().fold(1, u32::saturating_mul));
         let required_workgroup_size = required_workgroup_size.filter(is_possible);
+        if self.number("amdgpu-dynamic-vgpr-block-size")?.is_some_and(|size| size > 0) {
+            return unsupported("dynamic VGPRs are not supported");
+        }
         Ok(Attributes {
             is_vulkan: false,
             is_unoptimized: self.get("amdc-unoptimized").is_some(),
@@ -131,6 +134,11 @@ impl FunctionAttributes {
             always_inline: self.always_inline && !self.no_inline,
             no_inline: self.no_inline,
             initial_ps_inputs: self.number("InitialPSInputAddr")?.unwrap_or(0),
+            awaited_export: match (self.number("amdgpu-color-export")?, self.number("amdgpu-depth-export")?) {
+                (None | Some(1..), _) => AwaitedExport::Color,
+                (_, Some(1..)) => AwaitedExport::Depth,
+                _ => AwaitedExport::Nothing,
+            },
             constant32_high_bits: self.number("amdgpu-32bit-address-high-bits")?.unwrap_or(0),
             global_table_high_bits: self.number("amdgpu-git-ptr-high")?.filter(|&bits| bits != u32::MAX),
         })

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use amdc_ir::{Block, Convention, InlineAsm, pod_bytes};
+use amdc_ir::{AwaitedExport, Block, Convention, InlineAsm, pod_bytes};
 use amdc_isa::WaveSize;
 use bytemuck::{Pod, Zeroable};
 use serde::{Deserialize, Serialize};
@@ -70,6 +70,7 @@ pub struct Frame {
     pub setup: ScratchSetup,
     /// Whether [`crate::abi::LIVE_LANES`] is in use.
     pub has_live_mask: bool,
+    pub awaited_export: AwaitedExport,
     /// Private memory is accessed, or its descriptor passed on, so it is set up even if the frame is empty.
     pub uses_scratch: bool,
     pub preload: Option<Preload>,

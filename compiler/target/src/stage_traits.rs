@@ -64,6 +64,8 @@ pub struct GraphicsTraits {
     pub has_primitive_shaders: bool,
     /// All the waves of a group must have started before one asks for room for its exports.
     pub must_launch_before_allocating: bool,
+    /// An export of the position that has no lanes is dropped, and the chip hangs, unless it sets the valid mask.
+    pub position_needs_valid_mask: bool,
     /// Varyings pass through memory.
     pub has_attribute_ring: bool,
     /// A primitive shader gets its primitive in fewer VGPRs, so the vertex's follow sooner.
@@ -223,6 +225,7 @@ fn legalize_traits(target: &Target, isa: Isa) -> LegalizeTraits {
         graphics: GraphicsTraits {
             has_primitive_shaders: since(Generation::Gfx10),
             must_launch_before_allocating: isa.is_rdna1(),
+            position_needs_valid_mask: isa.is_rdna1(),
             has_attribute_ring: since(Generation::Gfx11),
             has_compact_vertex_inputs: since(Generation::Gfx12),
             has_wide_level_fields: since(Generation::Gfx12),

@@ -1,7 +1,8 @@
 //! Lowers terminators, with the copies on their edges.
 
-use amdc_ir::Block;
-use amdc_isa::{Mod, Opcode, Operand as Register, op};
+use amdc_ir::shader::export;
+use amdc_ir::{AwaitedExport, Block, Convention};
+use amdc_isa::{Generation, Mod, Opcode, Operand as Register, op};
 use amdc_machine::pseudo::{self, WaitFor};
 use amdc_machine::{Inst, abi};
 
@@ -88,17 +89,24 @@ impl Lowerer<'_> {
         self.out.push(scalar(MaskOp::AND.of(self.isa.wave), Register::EXEC, &[Register::EXEC, abi::LIVE_LANES]));
         self.out.push(plain(op::S_CBRANCH_EXECNZ, label as i32));
         self.end_block();
-        if self.function.convention == amdc_ir::Convention::Pixel {
-            const NULL_TARGET: u8 = 9;
-            let has_null_target = self.isa.generation() < amdc_isa::Generation::Gfx11;
-            let mut export =
-                plain(op::EXP, 0).with_flags(if has_null_target { Mod::DONE | Mod::VM } else { Mod::DONE });
-            export.mods.select = if has_null_target { NULL_TARGET } else { 0 };
-            self.out.push(export);
-        }
+        self.out.extend(self.empty_export());
         self.out.push(plain(op::S_ENDPGM, 0));
         self.end_block();
         self.labels.push(self.blocks.len());
+    }
+
+    fn empty_export(&self) -> Option<amdc_isa::Inst> {
+        let (generation, awaited) = (self.isa.generation(), self.function.frame.awaited_export);
+        let (target, flags) = match awaited {
+            _ if self.function.convention != Convention::Pixel => return None,
+            AwaitedExport::Nothing if generation >= Generation::Gfx10 => return None,
+            _ if generation < Generation::Gfx11 => (export::NULL, Mod::DONE | Mod::VM),
+            AwaitedExport::Depth => (export::DEPTH, Mod::DONE),
+            _ => (0, Mod::DONE),
+        };
+        let mut inst = plain(op::EXP, 0).with_flags(flags);
+        inst.mods.select = target as u8;
+        Some(inst)
     }
 
     fn edge_copies(&mut self, copies: &[Inst], edges: u8) {

@@ -50,6 +50,7 @@ pub fn empty_function(legal: &Legal, traits: &IselTraits) -> Function {
             has_calls: body.values().any(|value| body.inst(value).op == Op::Call && !is_tail_call(body, value, traits)),
             ends_wave: legal.context.ends_wave,
             has_dynamic_alloca: has(Op::DynamicAlloca) || has(Op::StackSave),
+            awaited_export: attributes.awaited_export,
             ..Frame::default()
         },
         entry: None,

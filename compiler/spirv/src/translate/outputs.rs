@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use amdc_ir::shader::{ColorExport, ExportFormat, FragmentSetup, VertexSetup, export};
-use amdc_ir::{Flags, Op, Type, Value};
+use amdc_ir::{AwaitedExport, FencedSpaces, Flags, Op, Ordering, Scope, Type, Value};
 use spirv::BuiltIn;
 
 use super::Translator;
@@ -111,6 +111,10 @@ impl Translator<'_> {
             written.locations.extend((DISTANCES_LOCATION..).zip(distances).filter(|(_, channels)| mask(channels) != 0));
         }
         setup.parameters = written.locations.last_key_value().map_or(0, |(location, _)| location + 1);
+        // With no parameter to wait for, RDNA starts on the pixels as soon as it has the positions.
+        if setup.parameters == 0 && self.interface.writes_memory {
+            self.fence(Ordering::Release, Scope::Agent, FencedSpaces::GLOBAL);
+        }
         let parameters = written
             .locations
             .into_iter()
@@ -151,6 +155,8 @@ impl Translator<'_> {
         }
         if exports.is_empty() {
             exports.push(Export::new(export::NULL, Channels::default()));
+        } else if colors.is_empty() {
+            self.e.builder().tables.attributes.awaited_export = AwaitedExport::Depth;
         }
         // Helpers that outlived their quad must not make the wave export a second time.
         if self.interface.demotes {

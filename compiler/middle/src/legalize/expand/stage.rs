@@ -137,6 +137,9 @@ impl Expander<'_> {
     pub(super) fn export(&mut self, op: Op, args: &mut Vec<Value>) -> Value {
         let [target, channels] = [args[0], args[1]].map(|arg| self.out.inst(arg).imm as u32);
         match (op, target) {
+            (Op::Export, export::POSITION) if self.traits.graphics.position_needs_valid_mask => {
+                args[7] = self.out.constant(Type::S1, 1);
+            }
             _ if !self.traits.graphics.has_attribute_ring => return self.out.op(op, Type::VOID, args),
             (_, export::PARAMETER..) => return self.store_attribute(target - export::PARAMETER, &args[2..6]),
             (_, export::POSITION) if self.ring_parameters() > 0 => {
