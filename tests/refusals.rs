@@ -31,6 +31,22 @@ fn inline_assembly_cannot_take_reserved_registers() {
 }
 
 #[test]
+fn what_would_change_the_contract_with_the_runtime_is_not_passed_over() {
+    is_refused(
+        "gfx1200",
+        &kernel("k", r#""amdgpu-dynamic-vgpr-block-size"="16""#, "%y = add i32 %x, 1"),
+        "dynamic VGPRs",
+    );
+    let handle = "@handle = addrspace(1) global [2 x i64] zeroinitializer\n!0 = !{ptr addrspace(1) @handle}";
+    is_refused("gfx900", &(kernel("k", "!associated !0", "%y = add i32 %x, 1") + handle), "other kernels enqueue");
+}
+
+#[test]
+fn a_no_break_space_is_named() {
+    is_refused("gfx900", "define\u{a0}void @f() { ret void }", "found a no-break space");
+}
+
+#[test]
 fn impossible_signatures_are_refused() {
     is_refused("gfx1100", "define amdgpu_cs_chain i32 @f() {\nret i32 0\n}", "must return void");
     is_refused("gfx1100", "define void @f(<4095 x i64> %wide) {\nret void\n}", "as many dwords");

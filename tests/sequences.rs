@@ -101,9 +101,10 @@ fn a_wave_with_no_pixels_left_makes_the_export_that_is_awaited() {
 }
 
 #[test]
-fn dynamic_vgprs_are_refused() {
-    let source = r#"define amdgpu_cs void @f() "amdgpu-dynamic-vgpr-block-size"="16" { ret void }"#;
-    assert!(text(&compile("amdpal", "gfx1200", source).stderr).contains("dynamic VGPRs"));
+fn the_runtime_is_told_of_kernels_to_run_at_loading_and_unloading() {
+    let source = r#"define amdgpu_kernel void @first() "device-init" { ret void }
+        define amdgpu_kernel void @last() "device-fini" { ret void }"#;
+    has_in_order(&assembly("amdhsa", "gfx900", source), &[".kind: init", ".name: first", ".kind: fini", ".name: last"]);
 }
 
 #[test]

@@ -154,6 +154,8 @@ pub struct KernelInfo {
     pub max_workgroups: [Option<u32>; 3],
     pub has_uniform_workgroups: bool,
     pub vector_type_hint: Option<String>,
+    /// `init` or `fini`, for a kernel that the runtime runs as it loads or unloads the object.
+    pub kind: Option<String>,
 }
 
 bitflags::bitflags! {

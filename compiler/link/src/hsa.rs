@@ -119,7 +119,7 @@ fn kernel_metadata(program: &Program<'_>, function: &Function<'_>, info: &Kernel
         group_segment_fixed_size: descriptor.group_segment_fixed_size,
         kernarg_segment_align: aligns.fold(if hidden_start.is_some() { 8 } else { 4 }, u32::max),
         kernarg_segment_size: descriptor.kernarg_size,
-        kind: None,
+        kind: info.kind.clone(),
         language: program.interface.opencl_version.map(|_| "OpenCL C".to_owned()),
         language_version: program.interface.opencl_version.map(Into::into),
         max_flat_workgroup_size: info.max_workgroup_size,

@@ -6,7 +6,7 @@ use crate::attributes::ParamAttributes;
 use crate::metadata::{Item, NodeId};
 use crate::types::{Class, Kind, TypeId, Types};
 use crate::unit::{FunctionHeader, Parameter, Unit};
-use crate::{Result, invalid, too_large};
+use crate::{Result, invalid, too_large, unsupported};
 
 const KERNARG_LIMIT: u64 = 1 << 20;
 
@@ -120,7 +120,11 @@ pub fn kernel_info(
         (HiddenArguments::COMPLETION_ACTION, "amdgpu-no-completion-action"),
         (HiddenArguments::QUEUE_PTR, "amdgpu-no-queue-ptr"),
     ];
+    if header.attachment("associated").is_some() {
+        return unsupported("a kernel that other kernels enqueue is not supported");
+    }
     let source = &header.attributes;
+    let kinds = [("device-init", "init"), ("device-fini", "fini")];
     let limits = source.numbers("amdgpu-max-num-workgroups")?;
     let required_size = attributes.required_workgroup_size.map(|size| size.iter().product());
     Ok(KernelInfo {
@@ -135,6 +139,7 @@ pub fn kernel_info(
         max_workgroups: [0, 1, 2].map(|axis| limits.get(axis).copied().filter(|&most| most != 0 && most != u32::MAX)),
         has_uniform_workgroups: source.is_true("uniform-work-group-size"),
         vector_type_hint: header.attachment("vec_type_hint").and_then(|node| opencl_type_name(unit, node)),
+        kind: kinds.iter().find(|(key, _)| source.get(key).is_some()).map(|&(_, kind)| kind.to_owned()),
     })
 }
 
