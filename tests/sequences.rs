@@ -108,6 +108,28 @@ fn the_runtime_is_told_of_kernels_to_run_at_loading_and_unloading() {
 }
 
 #[test]
+fn a_chip_without_exports_ends_a_killed_wave_without_one() {
+    let source = "define amdgpu_ps void @f(i1 %stays) {\ncall void @llvm.amdgcn.kill(i1 %stays)\nret void\n}";
+    assert!(!assembly("amdpal", "gfx90a", source).contains("\texp "));
+}
+
+#[test]
+fn m0_is_not_changed_under_a_gds_access_on_rdna_1() {
+    let body = "%first = load volatile i32, ptr addrspace(2) null
+        %second = load volatile i32, ptr addrspace(2) null
+        %y = add i32 %first, %second";
+    has_in_order(&assembly("amdhsa", "gfx1010", &kernel("k", "", body)), &["gds", "gds"]);
+}
+
+#[test]
+fn a_clobber_past_the_allocators_limit_is_saved_if_the_register_exists() {
+    let clobbering =
+        |name| format!("define void @f() {{\ncall void asm sideeffect \"\", \"~{{{name}}}\"()\nret void\n}}");
+    has_in_order(&assembly("amdhsa", "gfx802", &clobbering("s96")), &["v_writelane_b32", "s96", "v_readlane_b32 s96"]);
+    assert!(!assembly("amdhsa", "gfx900", &clobbering("s104")).contains("v_writelane"));
+}
+
+#[test]
 fn a_geometry_shader_finishes_its_stores_before_it_is_done() {
     let source = "define amdgpu_gs void @f(ptr addrspace(1) %p, i32 inreg %wave) {
         store i32 1, ptr addrspace(1) %p

@@ -98,7 +98,7 @@ impl Lowerer<'_> {
     fn empty_export(&self) -> Option<amdc_isa::Inst> {
         let (generation, awaited) = (self.isa.generation(), self.function.frame.awaited_export);
         let (target, flags) = match awaited {
-            _ if self.function.convention != Convention::Pixel => return None,
+            _ if self.function.convention != Convention::Pixel || !self.isa.has(op::EXP) => return None,
             AwaitedExport::Nothing if generation >= Generation::Gfx10 => return None,
             _ if generation < Generation::Gfx11 => (export::NULL, Mod::DONE | Mod::VM),
             AwaitedExport::Depth => (export::DEPTH, Mod::DONE),

@@ -63,7 +63,8 @@ impl Selector<'_> {
         let is_descriptor = function.frame.descriptor.is_some_and(|first| (first..first + 4).contains(&register.0));
         let has_stack_pointer = !function.owns_wave() || function.frame.moves_stack_pointer();
         let is_stack = has_stack_pointer && [abi::STACK_POINTER, abi::FRAME_POINTER].contains(&register);
-        register.is_vgpr() || (register.0 <= Register::VCC_HI.0 && !is_descriptor && !is_stack)
+        let is_missing = register.is_sgpr() && register.index() >= self.traits.isa.addressable_sgprs();
+        register.is_vgpr() || (register.0 <= Register::VCC_HI.0 && !is_descriptor && !is_stack && !is_missing)
     }
 
     /// A named run of registers must exist, and be the allocator's in whole or not at all.

@@ -153,7 +153,9 @@ fn allocate_sgprs(
     // A callee of the other convention changes registers that this function must keep.
     let calls = function.insts.iter().filter(|inst| inst.op == pseudo::CALL);
     let changed = calls.fold(outcome.used, |changed, call| changed | !file.preserved[call.mods.imm as usize]);
-    allocation.saved_sgprs = (changed & file.costly & allowed).iter().map(|index| index as u16).collect();
+    // Inline assembly can name a register past the limit.
+    let changed = changed & allowed | outcome.used & (limit..106).collect();
+    allocation.saved_sgprs = (changed & file.costly).iter().map(|index| index as u16).collect();
     if !function.owns_wave() && frame.moves_stack_pointer() {
         allocation.saved_sgprs.push(abi::FRAME_POINTER.index());
     }

@@ -7,7 +7,7 @@ mod catalogue;
 mod errata;
 mod scalar_writes;
 
-use amdc_isa::{Facts, Inst, Isa, Registers, op};
+use amdc_isa::{Facts, Inst, Isa, Operand as Register, Registers, op};
 use amdc_target::EmitTraits;
 use smallvec::SmallVec;
 
@@ -38,7 +38,7 @@ impl<'a> View<'a> {
     }
 
     pub fn reads(self, test: impl Fn(Registers) -> bool) -> bool {
-        let mut found = false;
+        let mut found = self.inst.reads_m0(self.isa, self.facts) && test(Registers { first: Register::M0, dwords: 1 });
         self.inst.for_each_src(self.isa, self.facts, |run| found |= test(run));
         let accumulates = |half: &Inst| {
             self.isa.facts(half.op).is_some_and(|facts| facts.srcs().iter().any(|spec| spec.is(amdc_isa::Kinds::TIED)))
