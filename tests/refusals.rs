@@ -47,6 +47,15 @@ fn a_no_break_space_is_named() {
 }
 
 #[test]
+fn a_descriptor_of_the_wrong_type_is_refused_though_lanes_disagree_on_it() {
+    let source = "define i32 @f(<4 x i1> %buffer) {
+        %y = call i32 @llvm.amdgcn.raw.buffer.load.i32(<4 x i1> %buffer, i32 0, i32 0, i32 0)
+        ret i32 %y
+    }";
+    is_refused("gfx1030", source, "address has the wrong type");
+}
+
+#[test]
 fn impossible_signatures_are_refused() {
     is_refused("gfx1100", "define amdgpu_cs_chain i32 @f() {\nret i32 0\n}", "must return void");
     is_refused("gfx1100", "define void @f(<4095 x i64> %wide) {\nret void\n}", "as many dwords");

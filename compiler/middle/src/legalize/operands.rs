@@ -1,6 +1,7 @@
 //! Checks the operands of target intrinsics, which front ends pass on as they find them.
 
-use amdc_ir::{Body, Diagnostic, Op, Type};
+use amdc_ir::intrinsics::Call;
+use amdc_ir::{Body, Diagnostic, Op, Type, Value};
 
 /// The result and then the operands, a letter each.
 ///
@@ -59,8 +60,26 @@ fn shape(op: Op) -> Option<&'static str> {
     })
 }
 
+/// Descriptors and offsets may be compared between lanes a dword at a time, before selection checks them in full.
+fn has_ragged_address(body: &Body, value: Value) -> bool {
+    let inst = body.inst(value);
+    let data = match inst.op {
+        Op::ScalarBufferLoad => 0,
+        Op::BufferRead | Op::BufferWrite | Op::ImageRead | Op::ImageWrite => Call::from_imm(inst.imm).data_operands(),
+        _ => return false,
+    };
+    let is_image = matches!(inst.op, Op::ImageRead | Op::ImageWrite);
+    let mut types = body.args(value).iter().skip(data).map(|&arg| body.ty(arg));
+    types.any(|ty| !ty.bits().is_multiple_of(32) && !(is_image && ty.bits() < 128))
+}
+
 pub fn check(body: &Body) -> Result<(), Diagnostic> {
     for (value, inst) in body.values().zip(body.insts()) {
+        if has_ragged_address(body, value) {
+            return Err(
+                Diagnostic::invalid("a buffer's or an image's address has the wrong type").at(body.origin(value))
+            );
+        }
         let Some(shape) = shape(inst.op) else { continue };
         let all = || std::iter::once(value).chain(body.args(value).iter().copied());
         let mut overloaded = None;
