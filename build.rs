@@ -8,6 +8,8 @@ fn main() {
         // At a random address, each start would copy and patch about 60 pages of tables. The libraries, the heap and
         // the stack are still placed at random.
         println!("cargo::rustc-link-arg-bins=-no-pie");
+        // Each crate's functions then lie together, so a hit maps fewer pages of code.
+        println!("cargo::rustc-link-arg-bins=-Wl,--sort-section=name");
         // With the unwinder inside, there is one library less to load.
         println!("cargo::rustc-link-lib=static:-bundle=gcc_eh");
     }
