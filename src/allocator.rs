@@ -26,7 +26,7 @@ impl Allocator {
         Self { arena: UnsafeCell::new([0; ARENA_BYTES]), used: AtomicUsize::new(0) }
     }
 
-    fn start(&self) -> *mut u8 {
+    pub fn start(&self) -> *mut u8 {
         self.arena.get().cast()
     }
 

@@ -4,6 +4,8 @@ mod allocator;
 #[cfg(feature = "compiler")]
 mod local;
 mod manual;
+#[cfg(target_os = "linux")]
+mod startup;
 
 use std::ffi::OsString;
 use std::path::Path;
@@ -40,6 +42,8 @@ enum Command {
 }
 
 fn main() -> ExitCode {
+    #[cfg(target_os = "linux")]
+    startup::map_first_pages(ALLOCATOR.start());
     let mut words: Vec<OsString> = std::env::args_os().collect();
     // A link named `llc` stands for `amdc llc`. A daemon that it starts is given `daemon run`, whatever its name.
     let is_named_llc =
