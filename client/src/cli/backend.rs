@@ -30,6 +30,9 @@ pub struct BatchFlags {
     /// Print the results as JSON
     #[arg(long)]
     pub json: bool,
+    /// The process ends right after this batch.
+    #[arg(skip)]
+    pub is_last: bool,
 }
 
 impl BatchFlags {
@@ -116,7 +119,8 @@ impl Backend<'_> {
 
     pub fn compile_one(compiler: Option<&dyn LinkedCompiler>, job: Job) -> Result<CompileResponse, Failure> {
         let mut answer = CompileResponse::default();
-        Backend { compiler, flags: BatchFlags::default() }.compile(&[job], &mut |_, response| answer = response)?;
+        let flags = BatchFlags { is_last: true, ..BatchFlags::default() };
+        Backend { compiler, flags }.compile(&[job], &mut |_, response| answer = response)?;
         answer.warnings.iter().for_each(|warning| _ = writeln!(std::io::stderr(), "warning: {warning}"));
         Ok(answer)
     }
@@ -129,7 +133,12 @@ impl Backend<'_> {
         }
         pending.run(|jobs, finished| {
             client.compile(jobs).try_for_each(|result| result.map(|(index, response)| finished(index, response)))
-        })
+        })?;
+        if self.flags.is_last {
+            // To close the connection now would wake the daemon, and on a busy machine our exit would wait its turn.
+            std::mem::forget(client);
+        }
+        Ok(())
     }
 }
 

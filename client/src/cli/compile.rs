@@ -73,7 +73,8 @@ fn specialization(text: &str) -> Result<(u32, String), String> {
     Ok((id.trim().parse().map_err(|_| "the id must be a number")?, value.trim().to_owned()))
 }
 
-pub fn run(arguments: Arguments, compiler: Option<&dyn LinkedCompiler>) -> Result<(), Failure> {
+pub fn run(mut arguments: Arguments, compiler: Option<&dyn LinkedCompiler>) -> Result<(), Failure> {
+    arguments.flags.is_last = true;
     let mut report = Report::new(arguments.file_count(), arguments.flags.json);
     arguments.compile(compiler, &mut report)?;
     report.finish()
