@@ -108,8 +108,10 @@ impl Assigner<'_> {
         }
         for (number, block) in function.blocks.iter().enumerate() {
             for &(temp, _) in liveness.live_in(number) {
-                if let Some(web) = webs.webs.get_mut(webs.numbers[temp as usize] as usize) {
-                    web.lives.insert(block.start, block.end);
+                let Some(web) = webs.webs.get_mut(webs.numbers[temp as usize] as usize) else { continue };
+                match web.lives.last_entry().filter(|life| *life.get() == block.start) {
+                    Some(mut life) => *life.get_mut() = block.end,
+                    None => _ = web.lives.insert(block.start, block.end),
                 }
             }
             for (position, inst) in (block.start..).zip(&function.insts[block.insts()]) {
