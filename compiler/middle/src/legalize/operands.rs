@@ -70,7 +70,7 @@ fn has_ragged_address(body: &Body, value: Value) -> bool {
     };
     let is_image = matches!(inst.op, Op::ImageRead | Op::ImageWrite);
     let mut types = body.args(value).iter().skip(data).map(|&arg| body.ty(arg));
-    types.any(|ty| !ty.bits().is_multiple_of(32) && !(is_image && ty.bits() < 128))
+    !types.all(|ty| ty.bits().is_multiple_of(32) || (is_image && ty.bits() < 128))
 }
 
 pub fn check(body: &Body) -> Result<(), Diagnostic> {
