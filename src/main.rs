@@ -1,5 +1,6 @@
 //! The `amdc` binary, which only dispatches.
 
+mod allocator;
 #[cfg(feature = "compiler")]
 mod local;
 mod manual;
@@ -10,9 +11,6 @@ use std::process::ExitCode;
 
 use amdc_cli::{self as cli, LinkedCompiler};
 use clap::{CommandFactory, Parser, Subcommand};
-
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 #[cfg(feature = "compiler")]
 const COMPILER: Option<&dyn LinkedCompiler> = Some(&amdc_daemon::Compiler);
