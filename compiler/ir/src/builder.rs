@@ -45,7 +45,7 @@ impl Builder {
             blocks: Vec::new(),
             incoming: Vec::new(),
             replacements: Vec::new(),
-            leaves: FxHashMap::with_capacity_and_hasher(capacity / 16, FxBuildHasher),
+            leaves: FxHashMap::with_capacity_and_hasher(capacity / 8, FxBuildHasher),
             current: Block::ENTRY,
             origin: Origin::UNKNOWN,
             positions: PositionWriter::default(),

@@ -41,6 +41,7 @@ impl Builder {
             tables: std::mem::take(&mut self.tables),
             positions: std::mem::take(&mut self.positions.positions),
             args: Vec::with_capacity(self.args.len()),
+            successors: Vec::with_capacity(2 * order.len()),
             starts: Vec::with_capacity(order.len() + 1),
             ..Body::default()
         };

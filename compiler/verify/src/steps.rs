@@ -105,7 +105,7 @@ struct Marked {
 impl Marked {
     /// `None` for the encodings whose shapes are not shared.
     #[inline]
-    fn of(bits: u64, generation: Generation) -> Option<Self> {
+    fn of(bits: u64, generation: Generation, is_in_far_jump: bool) -> Option<Self> {
         let (prefix, word) = (bits as u32 >> 23, bits & 0xffff_ffff);
         // Where a source field starts, if it names a VGPR.
         let source = |at: u32| (bits >> at & 0x100 != 0).then_some(at);
@@ -119,6 +119,8 @@ impl Marked {
             0..0x3e => (word, [Some(17), source(0), Some(9), None]),
             // `s_nop`, `s_endpgm` and the waits; branches differ in their targets anyway.
             _ if prefix == 0x17f => (word, [None; 4]),
+            // The rest of the scalar ALU's.
+            0x40..0x60 if !is_in_far_jump => (word, [None; 4]),
             _ if is_vop3 && !is_extended(32) => {
                 let is_comparison = word & if generation <= Generation::Gfx7 { 2 << 24 } else { 3 << 24 } == 0;
                 (bits, [(!is_comparison).then_some(0), source(32), source(41), source(50)])
@@ -157,12 +159,13 @@ impl Steps {
             declared_vgprs: function.vgprs,
         };
         // No marked instruction is all ones.
-        let mut known = Known(vec![(u64::MAX, None); (room / 2).clamp(2, 2048).next_power_of_two()]);
+        let mut known = Known(vec![(u64::MAX, None); room.clamp(2, 8192).next_power_of_two()]);
         let (mut offset, mut jumps, mut far_jump) = (0, Vec::new(), FarJump::default());
         while offset < code.len() {
-            let marked = code[offset..]
-                .first_chunk::<12>()
-                .and_then(|bytes| Marked::of(u64::from_le_bytes(*bytes.first_chunk()?), isa.generation()));
+            let is_in_far_jump = far_jump.address.is_some();
+            let marked = code[offset..].first_chunk::<12>().and_then(|bytes| {
+                Marked::of(u64::from_le_bytes(*bytes.first_chunk()?), isa.generation(), is_in_far_jump)
+            });
             let shared = marked.and_then(|marked| Some((steps.shared_shape(&mut known, &marked, isa)?, marked)));
             let shape = match shared {
                 Some((shape, marked)) => {
@@ -226,7 +229,8 @@ impl Steps {
                 let shape = &self.shapes[*shape as usize];
                 let runs = &self.registers[shape.registers.start as usize..];
                 let marks = runs.iter().fold(0, |marks, run| marks | 1 << mark_of(*run));
-                marks & !1 == marked.marks && !shape.facts.is_branch() && !shape.special.first.is_vector()
+                let may_jump = shape.facts.is_branch() || shape.op == op::S_GETPC_B64;
+                marks & !1 == marked.marks && !may_jump && !shape.special.first.is_vector()
             };
             known.0[slot] = (marked.bits, added.map(|(_, shape)| shape).filter(is_shareable));
         }

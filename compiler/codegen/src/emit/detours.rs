@@ -1,6 +1,6 @@
 //! Instructions that some chips may fail to carry out, and the loops that make up for it.
 
-use amdc_isa::{Feature, Flags, Hwreg, Inst, Operand as Register, op};
+use amdc_isa::{Facts, Feature, Flags, Hwreg, Inst, Opcode, Operand as Register, op};
 use amdc_machine::pseudo::{self, WaitFor};
 
 use super::lower::Lowerer;
@@ -9,18 +9,17 @@ use super::program::{plain, scalar};
 const ABORTING_TRAP: i32 = 2;
 
 impl Lowerer<'_> {
-    pub fn push_reliably(&mut self, inst: Inst) {
-        if inst.op == op::S_TRAP && inst.mods.imm == ABORTING_TRAP && self.isa.has_feature(Feature::TRAP_MAY_BE_SKIPPED)
-        {
-            self.out.push(inst);
+    pub fn make_last_reliable(&mut self, op: Opcode, facts: Facts) {
+        let is_abort = op == op::S_TRAP && self.out.last().is_some_and(|trap| trap.mods.imm == ABORTING_TRAP);
+        if is_abort && self.isa.has_feature(Feature::TRAP_MAY_BE_SKIPPED) {
             self.abort_by_interrupt();
-        } else if self.isa.has_feature(Feature::WAVE_SYNC_MAY_FAIL) && inst.op.info().is(Flags::WAVE_SYNC) {
-            self.repeat_until_granted(inst);
-        } else if inst.op.info().is(Flags::GDS_ONLY) {
-            self.out.push(inst);
+        } else if facts.is(Flags::WAVE_SYNC)
+            && self.isa.has_feature(Feature::WAVE_SYNC_MAY_FAIL)
+            && let Some(sync) = self.out.pop()
+        {
+            self.repeat_until_granted(sync);
+        } else if facts.is(Flags::GDS_ONLY) {
             self.wait_for_gds();
-        } else {
-            self.out.push(inst);
         }
     }
 

@@ -18,12 +18,18 @@ fn shares_bank(x: &Inst, y: &Inst, banks: u16) -> bool {
     x.srcs[..2].iter().zip(&y.srcs).any(|(a, b)| a.is_vgpr() && b.is_vgpr() && a.0 % banks == b.0 % banks)
 }
 
-/// The halves must write an even and an odd register. Either may lead, if it has an opcode as X.
+/// Whether it has an opcode as X.
+fn can_lead(inst: &Inst) -> bool {
+    inst.op.info().dual.is_some_and(|number| number < 16)
+}
+
+/// The halves must write an even and an odd register, and one of them must lead.
+pub fn may_join(a: &Inst, b: &Inst) -> bool {
+    (a.defs[0].0 ^ b.defs[0].0) & 1 != 0 && (can_lead(a) || can_lead(b))
+}
+
+/// For two that [`may_join`].
 pub fn join(isa: Isa, errata: Errata, a: &Inst, b: &Inst) -> Option<Inst> {
-    if (a.defs[0].0 ^ b.defs[0].0) & 1 == 0 {
-        return None;
-    }
-    let can_lead = |inst: &Inst| inst.op.info().dual.is_some_and(|number| number < 16);
     [(a, b), (b, a)].into_iter().filter(|(x, _)| can_lead(x)).find_map(|(x, y)| join_in_order(isa, errata, x, y))
 }
 

@@ -1,7 +1,9 @@
 //! Encodes the instructions, resolves branches, and counts the registers that they name.
 
 use amdc_ir::{Diagnostic, Site};
-use amdc_isa::{Feature, Flags, Inst, Isa, Mod, Opcode, Operand as Register, Registers, Unit, op};
+use amdc_isa::{
+    Feature, Flags, Inst, Isa, MAX_INSTRUCTION_BYTES, Mod, Opcode, Operand as Register, Registers, Unit, op,
+};
 use amdc_machine::{Relocation, RelocationKind, Resources};
 use amdc_target::Errata;
 
@@ -153,7 +155,8 @@ impl Linker {
                 let bytes = if self.branches[index].form == Form::Short {
                     4
                 } else {
-                    self.spell(&self.branches[index], 0)?.len()
+                    let mut bytes = Vec::new();
+                    self.spell(&self.branches[index], 0, &mut bytes).map(|()| bytes.len())?
                 };
                 self.grown.push(self.grown[index] + bytes);
             }
@@ -179,15 +182,14 @@ impl Linker {
         (at + self.grown[branches_before]) as i64 - (self.branches[index].at + self.grown[index]) as i64
     }
 
-    fn spell(&self, branch: &Branch, distance: i64) -> Result<Vec<u8>, Diagnostic> {
-        let mut bytes = Vec::new();
-        let mut push = |inst: Inst| append(self.isa, &inst, &mut bytes);
+    fn spell(&self, branch: &Branch, distance: i64, bytes: &mut Vec<u8>) -> Result<(), Diagnostic> {
+        let mut push = |inst: Inst| append(self.isa, &inst, bytes);
         if branch.form != Form::Long {
             push(plain(branch.op, i32::from((distance / 4 - 1) as i16)))?;
             if branch.form == Form::Padded {
                 push(plain(op::S_NOP, 0))?;
             }
-            return Ok(bytes);
+            return Ok(());
         }
         let inverse = match branch.op {
             op::S_CBRANCH_SCC0 => Some(op::S_CBRANCH_SCC1),
@@ -219,15 +221,15 @@ impl Linker {
                 push(wait)?;
             }
         }
-        push(scalar(op::S_SETPC_B64, Register::NONE, &[self.spare]))?;
-        Ok(bytes)
+        push(scalar(op::S_SETPC_B64, Register::NONE, &[self.spare]))
     }
 
     fn join(&self, straight: &[u8]) -> Result<Vec<u8>, Diagnostic> {
-        let (mut bytes, mut copied) = (Vec::with_capacity(straight.len() + self.grown[self.branches.len()]), 0);
+        let length = straight.len() + self.grown[self.branches.len()];
+        let (mut bytes, mut copied) = (Vec::with_capacity(length + MAX_INSTRUCTION_BYTES), 0);
         for (index, branch) in self.branches.iter().enumerate() {
             bytes.extend_from_slice(&straight[copied..branch.at]);
-            bytes.extend(self.spell(branch, self.distance(index))?);
+            self.spell(branch, self.distance(index), &mut bytes)?;
             copied = branch.at;
         }
         bytes.extend_from_slice(&straight[copied..]);

@@ -13,6 +13,9 @@ use super::encode::relocated;
 use super::layout::Layout;
 use super::program::{Program, is_branch, plain, scalar};
 
+/// A terminator mostly becomes several instructions, and a wait comes before them.
+const TERMINATOR_ROOM: usize = 3;
+
 pub struct Lowerer<'a> {
     pub function: &'a Function,
     pub allocation: &'a Allocation,
@@ -52,7 +55,7 @@ pub fn lower(
     };
     for (number, block) in function.blocks.iter().enumerate() {
         lowerer.labels[number] = lowerer.blocks.len();
-        lowerer.out.reserve(block.insts().len() + block.insts().len() / 4);
+        lowerer.out.reserve_exact(block.insts().len() + block.insts().len() / 4 + TERMINATOR_ROOM);
         let insts = &function.insts[block.insts()];
         let ordinary = insts
             .iter()
@@ -138,13 +141,14 @@ impl Lowerer<'_> {
                     .isa
                     .facts(op)
                     .ok_or_else(|| Diagnostic::internal(format!("`{}` reached emit", pseudo::name(op))))?;
-                let real = self
-                    .real(inst, facts)
+                self.push_real(inst, facts)
                     .ok_or_else(|| Diagnostic::internal(format!("`{}` has an illegal constant", op.name())))?;
-                if inst.is(Attributes::LIVE_LANES) {
+                if inst.is(Attributes::LIVE_LANES)
+                    && let Some(real) = self.out.pop()
+                {
                     self.in_live_lanes(real);
                 } else {
-                    self.push_reliably(real);
+                    self.make_last_reliable(op, facts);
                     self.join_vector_moves();
                 }
                 if matches!(op, op::S_ENDPGM) {
@@ -168,7 +172,8 @@ impl Lowerer<'_> {
         }
     }
 
-    fn real(&self, inst: &amdc_machine::Inst, facts: Facts) -> Option<Inst> {
+    /// It is made in its place, since a copy would have to wait for each field that has just been written.
+    fn push_real(&mut self, inst: &amdc_machine::Inst, facts: Facts) -> Option<()> {
         let (isa, mods, unit) = (self.isa, inst.mods, facts.unit());
         let encoding = if unit != Unit::Valu {
             Encoding::Plain
@@ -177,7 +182,7 @@ impl Lowerer<'_> {
         } else {
             Encoding::E32
         };
-        let mut real = Inst::blank(inst.op, encoding);
+        let real = self.out.push_mut(Inst::blank(inst.op, encoding));
         for (place, def) in real.defs.iter_mut().zip(Tuples(self.function.defs(inst))).take(facts.defs().len()) {
             *place = def[0].register;
         }
@@ -197,20 +202,20 @@ impl Lowerer<'_> {
         (real.mods.neg, real.mods.abs, real.mods.op_sel, real.mods.op_sel_hi) =
             (mods.neg, mods.abs, mods.op_sel, mods.op_sel_hi);
         match inst.detail() {
-            Detail::None => shorten_scalar(&mut real),
+            Detail::None => shorten_scalar(real),
             Detail::Dpp16 { control, row_mask, bank_mask } => {
                 real.encoding = Encoding::Dpp16;
                 (real.mods.dpp, real.mods.row_mask, real.mods.bank_mask) = (control.into(), row_mask, bank_mask);
             }
             Detail::Dpp8 { lanes } => (real.encoding, real.mods.dpp) = (Encoding::Dpp8, lanes),
             Detail::Sdwa { selections, signed, written } => {
-                real = real.with_encoding(Encoding::Sdwa);
+                *real = real.with_encoding(Encoding::Sdwa);
                 (real.mods.src_sel, real.mods.sext) = (selections, signed);
                 (real.mods.dst_sel, real.mods.dst_unused) = (written, 0);
             }
             Detail::Arithmetic { neg_hi, part, scale } => {
                 (real.mods.neg_hi, real.mods.select, real.mods.omod) = (neg_hi, part, scale);
-                shorten_vector(isa, &mut real);
+                shorten_vector(isa, real);
             }
             Detail::Matrix { neg_hi, cbsz, abid, blgp } => {
                 (real.mods.neg_hi, real.mods.cbsz, real.mods.abid, real.mods.blgp) = (neg_hi, cbsz, abid, blgp);
@@ -225,11 +230,11 @@ impl Lowerer<'_> {
                 let further = self.function.src_tuples(inst).skip(IMAGE_OPERANDS).map(|src| src[0].register);
                 let loose: SmallVec<[Register; 4]> =
                     if inst.is(Attributes::TIED) { SmallVec::new() } else { further.collect() };
-                name_address_registers(isa, facts, &mut real, self.function.srcs(inst)[0].width(), &loose);
+                name_address_registers(isa, facts, real, self.function.srcs(inst)[0].width(), &loose);
             }
             Detail::Export { target } => real.mods.select = target,
         }
-        Some(real)
+        Some(())
     }
 
     pub fn with_constant(&self, op: Opcode, def: Register, srcs: &[Register], index: usize, bits: u64) -> Inst {

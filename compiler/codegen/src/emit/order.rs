@@ -3,7 +3,9 @@
 //! Needs: no waits yet. Promises: no `MARKER`. Only vector arithmetic changes places with other instructions; the rest
 //! keep their order among themselves, so that SCC, `m0` and memory need no thought.
 
-use amdc_isa::{Facts, Feature, Flags, Form, Format, Inst, Isa, Latencies, Operand as Register, Unit, WaveSize};
+use amdc_isa::{
+    Encoding, Facts, Feature, Flags, Form, Format, Inst, Isa, Latencies, Operand as Register, Unit, WaveSize,
+};
 use amdc_machine::pseudo;
 use amdc_target::Errata;
 
@@ -19,7 +21,8 @@ pub fn schedule(program: &mut Program, errata: Errata, has_reloads: bool) {
     if has_reloads || isa.has_feature(Feature::DELAY_HINTS) {
         let mut graph = Graph::new(Latencies::of(isa), TURN + 1);
         let pairs = isa.has_feature(Feature::DUAL_ISSUE) && isa.wave == WaveSize::W32;
-        for block in program.blocks.iter_mut().filter(|block| block.len() > 1) {
+        let may_move = |inst: &Inst| inst.encoding != Encoding::Plain;
+        for block in program.blocks.iter_mut().filter(|block| block.len() > 1 && block.iter().any(may_move)) {
             graph.start_block();
             for inst in block.iter() {
                 add(&mut graph, isa, inst);
@@ -97,6 +100,10 @@ struct Pairs<'a> {
 impl list::Registers for Pairs<'_> {
     fn may_pair(&self, node: usize) -> bool {
         self.halves[node]
+    }
+
+    fn may_pair_with(&self, first: usize, second: usize) -> bool {
+        self.halves[second] && dual::may_join(&self.insts[first], &self.insts[second])
     }
 
     fn pair(&mut self, first: usize, second: usize) -> bool {

@@ -28,8 +28,10 @@ pub fn scalar(op: Opcode, def: Operand, srcs: &[Operand]) -> Inst {
 impl Program {
     pub fn successors(&self, block: usize) -> SmallVec<[usize; 2]> {
         let insts = &self.blocks[block];
-        let mut targets: SmallVec<_> =
-            insts.iter().rev().take_while(|inst| is_branch(inst)).map(|inst| inst.mods.imm as usize).collect();
+        let mut targets = SmallVec::new();
+        for branch in insts.iter().rev().take_while(|inst| is_branch(inst)) {
+            targets.push(branch.mods.imm as usize);
+        }
         let ends = |inst: &Inst| {
             inst.op == op::S_BRANCH || (!pseudo::is_pseudo(inst.op) && inst.op.info().is(Flags::NO_FALLTHROUGH))
         };

@@ -116,20 +116,11 @@ impl Combiner<'_> {
         self.discard_unused_mask();
     }
 
-    /// The sources of the instruction that defines `operand`, if that is a plain `op` of this block.
-    ///
-    /// Other blocks are out of reach: a scalar that such an instruction reads may have changed since, in a loop.
-    fn made_by<const N: usize>(&self, op: Opcode, operand: Operand) -> Option<[Operand; N]> {
-        let index = self.definitions[operand.temp()?] as usize;
-        let inst = &self.function.insts[index];
-        if inst.op != op || index < self.block_start || !is_plain(inst) {
-            return None;
-        }
-        <[Operand; N]>::try_from(self.function.srcs(inst)).ok().map(|srcs| srcs.map(Operand::bare))
-    }
-
+    /// The sources of an operand's own producer, if that is a plain `op`.
     fn only_made_for<const N: usize>(&self, op: Opcode, operand: Operand) -> Option<[Operand; N]> {
-        if self.uses[operand.temp()?] == 1 { self.made_by(op, operand) } else { None }
+        let inst =
+            Some(&self.function.insts[self.own_producer(operand)?]).filter(|inst| inst.op == op && is_plain(inst))?;
+        <[Operand; N]>::try_from(self.function.srcs(inst)).ok().map(|srcs| srcs.map(Operand::bare))
     }
 
     /// The sources of a commutative instruction, in both orders.
@@ -138,10 +129,7 @@ impl Combiner<'_> {
     }
 
     fn by_rule(&mut self, outer: Opcode, a: Operand, b: Operand) -> Option<()> {
-        let only_maker = |operand: Operand| {
-            let temp = operand.temp().filter(|&temp| self.uses[temp] == 1)?;
-            Some(self.function.insts[self.definitions[temp] as usize].op)
-        };
+        let only_maker = |operand: Operand| Some(self.function.insts[self.own_producer(operand)?].op);
         let makers = Some([only_maker(a), only_maker(b)]).filter(|makers| *makers != [None; 2])?;
         RULES.iter().filter(|rule| rule.outer == outer && makers.contains(&Some(rule.inner))).find_map(|rule| {
             [(a, b), (b, a)].into_iter().find_map(|(inner, other)| {
@@ -179,7 +167,7 @@ impl Combiner<'_> {
             return None;
         }
         [(a, b), (b, a)].into_iter().find_map(|(moved, other)| {
-            let index = self.definitions[moved.temp().filter(|&temp| self.uses[temp] == 1)?] as usize;
+            let index = self.own_producer(moved)?;
             let mover = self.function.insts[index];
             let detail @ Detail::Dpp16 { row_mask: 15, bank_mask: 15, .. } = mover.detail() else { return None };
             // The same lanes must be active at both.
@@ -187,7 +175,7 @@ impl Combiner<'_> {
             let can_merge = mover.op == V_MOV_B32
                 && mover.mods.flags() == Mod::BOUND_CTRL
                 && other.kind == Kind::Vgpr
-                && index >= self.block_start.max(self.at.saturating_sub(REACH))
+                && index + REACH >= self.at
                 && self.function.insts[index..self.at].iter().all(is_calm);
             if !can_merge || !self.isa.supports(inst.op, Encoding::Dpp16) {
                 return None;
@@ -282,6 +270,8 @@ impl Combiner<'_> {
     }
 
     /// The instruction of this block that makes a value for the current one alone.
+    ///
+    /// Other blocks are out of reach: a scalar that such an instruction reads may have changed since, in a loop.
     pub fn own_producer(&self, value: Operand) -> Option<usize> {
         let index = self.definitions[value.temp().filter(|&temp| self.uses[temp] == 1)?] as usize;
         (index >= self.block_start).then_some(index)

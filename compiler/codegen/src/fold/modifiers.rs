@@ -6,6 +6,7 @@ use amdc_isa::{Mod, Opcode, Type};
 use amdc_machine::{Detail, Inst, Mods, Operand};
 
 use super::combine::Combiner;
+use crate::operands::is_inline;
 
 /// The factors of the output modifiers 1 to 3.
 pub const SCALES: [f32; 3] = [2.0, 4.0, 0.5];
@@ -44,7 +45,7 @@ impl Combiner<'_> {
         let index = self.own_producer(value)?;
         let producer = &self.function.insts[index];
         let is_literal =
-            |src: &Operand| src.as_constant().is_some_and(|bits| !self.isa.is_inline_constant(bits.into(), Type::F32));
+            |src: &Operand| src.as_constant().is_some_and(|bits| !is_inline(self.isa, bits.into(), Type::F32));
         let has_long_form = self.isa.has_e64_literal() || !self.function.srcs(producer).iter().any(is_literal);
         (MODIFIABLE.contains(&producer.op) && has_long_form && producer.attributes.is_empty()).then_some(index)
     }

@@ -160,7 +160,7 @@ impl<'a> Assigner<'a> {
             spilled: Vec::new(),
             is_spilled: vec![false; temps],
             insertions: Vec::new(),
-            states: Vec::new(),
+            states: Vec::with_capacity(blocks * (liveness.pressure as usize + BLOCK).min(FILE_SIZE)),
             recorded: None,
             mentions: &liveness.mentions,
             entries: vec![0..0; blocks],

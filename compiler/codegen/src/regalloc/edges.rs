@@ -29,12 +29,17 @@ fn registers(operands: &[Operand], kind: Kind) -> RegisterSet {
 
 impl Assigner<'_> {
     pub fn connect_blocks(&mut self) {
+        let mut copies = <[Copies; 2]>::default();
         for block in 0..self.function.blocks.len() {
             amdc_interrupt::poll();
             let targets = self.function.blocks[block].edges(self.graph());
-            let copies = targets.map(|target| {
-                if target == Block::NONE { Copies::default() } else { self.edge_copies(block, target.index()) }
-            });
+            for (target, copies) in targets.into_iter().zip(&mut copies) {
+                copies.defs.clear();
+                copies.srcs.clear();
+                if target != Block::NONE {
+                    self.find_copies(block, target.index(), copies);
+                }
+            }
             // The second edge is the one that would otherwise need a block or an `exec` mask of its own.
             let hoisted = [1, 0]
                 .into_iter()
@@ -54,9 +59,8 @@ impl Assigner<'_> {
         }
     }
 
-    fn edge_copies(&self, from: usize, target: usize) -> Copies {
-        let (file, mut copies) = (self.file, Copies::default());
-        let (exit, entry) = (&self.exits[from], &self.entries[target]);
+    fn find_copies(&self, from: usize, target: usize, copies: &mut Copies) {
+        let (file, exit, entry) = (self.file, &self.exits[from], &self.entries[target]);
         let (owners, own) = (&self.states[entry.clone()], self.function.blocks[target].insts());
         let differing = if exit == entry {
             RegisterSet::EMPTY
@@ -79,7 +83,6 @@ impl Assigner<'_> {
                 copies.srcs.push(from);
             }
         }
-        copies
     }
 
     /// Whether an edge's copies can run before the branch, for the other edge too, without harming it.

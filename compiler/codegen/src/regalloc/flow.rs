@@ -3,8 +3,6 @@
 //! Loops are runs of blocks, so one backward sweep is exact once each value that a loop reads from outside, or that
 //! passes through it, is made live at the loop's end. Most values never leave their block, and are in no set.
 
-use std::ops::Range;
-
 use amdc_ir::Block;
 use amdc_ir::waiting::LoopExits;
 use amdc_machine::{Function, Graph, Kind, Predecessors, pseudo};
@@ -59,25 +57,30 @@ pub fn phi_edges<'a>(
 }
 
 /// A list of temporaries for each block.
-#[derive(Default)]
 struct Lists {
     temps: Vec<u32>,
-    ranges: Vec<Range<usize>>,
+    /// Where each list starts, and where the last one ends.
+    starts: Vec<u32>,
 }
 
 impl Lists {
+    fn with_capacity(temps: usize, blocks: usize) -> Lists {
+        let mut starts = Vec::with_capacity(blocks + 1);
+        starts.push(0);
+        Lists { temps: Vec::with_capacity(temps), starts }
+    }
+
     /// The next block's list is all that was added since the last one's.
     fn close(&mut self) {
-        self.ranges.push(self.ranges.last().map_or(0, |last| last.end)..self.temps.len());
+        self.starts.push(self.temps.len() as u32);
     }
 
     fn of(&self, block: usize) -> &[u32] {
-        &self.temps[self.ranges[block].clone()]
+        &self.temps[self.starts[block] as usize..self.starts[block + 1] as usize]
     }
 }
 
 /// What each block does with values.
-#[derive(Default)]
 struct Traffic {
     defined: Lists,
     /// Those of other blocks that its instructions read, each once.
@@ -88,8 +91,9 @@ struct Traffic {
 
 impl Traffic {
     fn of(function: &Function, predecessors: &Predecessors, kind: Kind, mentions: &mut Vec<u32>) -> Traffic {
-        let (mut traffic, mut last_blocks) = (Traffic::default(), vec![u32::MAX; function.temp_count as usize]);
-        traffic.defined.temps.reserve(last_blocks.len());
+        let (temps, blocks) = (function.temp_count as usize, function.blocks.len());
+        let [defined, imported, sent] = [temps, temps, blocks].map(|temps| Lists::with_capacity(temps, blocks));
+        let (mut traffic, mut last_blocks) = (Traffic { defined, imported, sent }, vec![u32::MAX; temps]);
         for (number, block) in (0..).zip(&function.blocks) {
             for (position, inst) in (block.start..).zip(&function.insts[block.insts()]) {
                 let operands = &function.operands[inst.operands()];
@@ -167,7 +171,7 @@ impl Flow {
             numbers,
             temps,
             first_numbers,
-            final_reads: Lists::default(),
+            final_reads: Lists::with_capacity(traffic.sent.temps.len() + blocks, blocks),
         };
         flow.sweep(function, loops, &traffic);
         (flow, mentions)

@@ -66,6 +66,10 @@ impl NextUses<'_> {
     }
 }
 
+fn as_pressure(live: usize) -> u16 {
+    live.min(1 << 14) as u16
+}
+
 impl Liveness {
     pub fn new(function: &Function, loops: &Loops, kind: Kind) -> Liveness {
         let (flow, mentions) = Flow::new(function, loops, kind);
@@ -152,7 +156,9 @@ impl Liveness {
         {
             *positions = earlier;
             let (position, inst) = (*position, &function.insts[*position as usize]);
-            self.note_pressure_in(position as usize + 1..swept, live);
+            if position as usize + 1 < swept {
+                self.note_pressure_in(position as usize + 1..swept, live);
+            }
             swept = position as usize;
             let (mut defined, mut is_mention) = (0, inst.op == pseudo::CALL);
             let mut has_wishes = inst.op == pseudo::PHI || inst.is(Attributes::TIED);
@@ -166,7 +172,7 @@ impl Liveness {
                 defined += 1;
             }
             most = most.max(live + defined);
-            self.note_pressure_in(swept..swept + 1, live + defined);
+            self.pressure_at[swept] = as_pressure(live + defined);
             if inst.op == pseudo::CALL {
                 (next_call, self.call_pressure) = (position, self.call_pressure.max(live as u32));
             }
@@ -197,7 +203,7 @@ impl Liveness {
 
     #[inline]
     fn note_pressure_in(&mut self, positions: std::ops::Range<usize>, live: usize) {
-        self.pressure_at[positions].fill(live.min(1 << 14) as u16);
+        self.pressure_at[positions].fill(as_pressure(live));
     }
 
     fn mark_imports_read_after(&mut self, function: &Function, block: usize, call: u32) {

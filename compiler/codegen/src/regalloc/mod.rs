@@ -106,15 +106,16 @@ impl Plan<'_> {
         let Some(insts) = order::for_speed(&function, &liveness, self.traits.latencies, budget) else {
             return Ok(assign(function, &liveness)?.1);
         };
+        // The copy is seldom used, so the pool that has room for the moves goes with the eager order.
         let first_order = std::mem::take(&mut function.insts);
-        let eager = Function { insts, ..function.clone() };
-        function.insts = first_order;
+        let plain = Function { insts: first_order, ..function.clone() };
+        let eager = Function { insts, ..function };
         let eager_liveness = liveness.reordered(&eager, &self.loops);
         let (eager_cost, eager) = assign(eager, &eager_liveness)?;
         if eager_cost <= (0, rank) || rank > last {
             return Ok(eager);
         }
-        let (cost, plain) = assign(function, &liveness)?;
+        let (cost, plain) = assign(plain, &liveness)?;
         Ok(if cost < eager_cost { plain } else { eager })
     }
 }

@@ -292,9 +292,12 @@ impl Assigner<'_> {
             usable.insert(register);
         }
         let has_room = (self.free & self.file.allowed).len() >= dwords.len();
-        let cost = |base: usize| {
+        let cost = |base: usize, most_moves: u32| {
             let mut cost = Cost::default();
             for (register, dword) in (base..).zip(dwords) {
+                if cost.moves > most_moves {
+                    return None;
+                }
                 if held(dword).is_none_or(|current| current == register) {
                     continue;
                 }
@@ -316,7 +319,10 @@ impl Assigner<'_> {
         };
         let cheapest = |alignment: usize| {
             let starts = (usable & self.file.allowed).run_starts(dwords.len(), alignment);
-            starts.iter().filter_map(cost).min().map(|(_, base)| base)
+            let better = |best: Option<(Cost, usize)>, base| {
+                best.into_iter().chain(cost(base, best.map_or(u32::MAX, |(cost, _)| cost.moves))).min()
+            };
+            starts.iter().fold(None, better).map(|(_, base)| base)
         };
         let is_wide = self.file.has_matrices && dwords.len() >= WIDE_ROW;
         let on_grid = if is_wide { cheapest(dwords.len().next_power_of_two().min(BLOCK)) } else { None };

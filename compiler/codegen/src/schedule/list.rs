@@ -47,6 +47,11 @@ pub trait Registers {
         false
     }
 
+    /// A quick test, which spares most trials.
+    fn may_pair_with(&self, _first: usize, _second: usize) -> bool {
+        false
+    }
+
     /// Makes the first node stand for both, if the two can be issued as one.
     fn pair(&mut self, _first: usize, _second: usize) -> bool {
         false
@@ -355,14 +360,17 @@ impl<R: Registers> List<'_, R> {
             return None;
         }
         self.renew_window();
-        let others = self.window.iter().copied().filter(|&other| other != node && self.registers.may_pair(other));
-        let others: SmallVec<[usize; WINDOW]> = others.collect();
-        for &other in &others {
-            if self.stall(other) == Some(0) && self.registers.pair(node, other) {
+        let mut stalling = SmallVec::<[usize; WINDOW]>::new();
+        for &other in &self.window {
+            if other == node || !self.registers.may_pair_with(node, other) {
+                continue;
+            } else if self.stall(other) != Some(0) {
+                stalling.push(other);
+            } else if self.registers.pair(node, other) {
                 return Some((other, Nodes::new()));
             }
         }
-        for other in others.into_iter().filter(|&other| self.stall(other) != Some(0)).collect::<Nodes>() {
+        for other in stalling {
             // The halves read before either writes, so the second may overwrite a source of the first.
             let was = std::mem::replace(&mut self.states[node], State::Chosen);
             let needed = self.with_prerequisites(other, |from| from != node && self.load_kind(from).is_none());

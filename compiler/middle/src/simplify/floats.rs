@@ -25,7 +25,7 @@ impl Folder<'_> {
         (inst.op == Op::Const && inst.ty == Type::S32).then(|| f32::from_bits(inst.imm as u32))
     }
 
-    /// A variable that was never written is taken for a NaN, as AMD's drivers take it, which spares all that follows.
+    /// A variable that was never written is taken for a NaN, as RADV takes it, which spares all that follows.
     pub(super) fn is_nan(&self, value: Value) -> bool {
         self.builder.inst(value).op == Op::Undef || self.number(value).is_some_and(f32::is_nan)
     }

@@ -39,7 +39,7 @@ pub fn expand(body: &Body, traits: &LegalizeTraits, divergence: Option<&Divergen
     // A second run, for operands that diverge, finds a Vulkan shader in its hardware form already.
     let fits_stage = body.tables.attributes.is_vulkan && divergence.is_none();
     let tables = if fits_stage { launch::hardware_tables(body, traits.graphics) } else { body.tables.clone() };
-    let mut out = Builder::new(tables, body.insts().len());
+    let mut out = Builder::new(tables, body.insts().len() * 5 / 4 + 16);
     for _ in 1..body.block_count() {
         _ = out.new_block();
     }
