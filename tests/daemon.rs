@@ -210,3 +210,30 @@ fn the_program_is_position_independent() {
     const ET_DYN: [u8; 2] = [3, 0];
     assert_eq!(std::fs::read(AMDC).unwrap()[16..18], ET_DYN);
 }
+
+#[test]
+fn a_batch_stops_asking_by_digest_while_the_cache_is_cold() {
+    let sandbox = Sandbox::new();
+    sandbox.amdc("daemon start");
+    let mut client = Client::connect(&Home::new(&sandbox.cache)).unwrap();
+    // For each file, how often it was read, and its output.
+    let mut compile = |factors: Vec<u32>| {
+        let job = |factor: &u32| {
+            sandbox.write(&format!("{factor}.ll"), scaled("k", *factor));
+            Job::file(sandbox.path(&format!("{factor}.ll"))).targets(["gfx1030"])
+        };
+        let jobs = Vec::from_iter(factors.iter().map(job));
+        let mut responses: Vec<_> = client.compile(&jobs).map(Result::unwrap).collect();
+        responses.sort_by_key(|(index, _)| *index);
+        assert!(responses.iter().map(|(index, _)| *index).eq(0..jobs.len()));
+        let outputs = responses.into_iter().map(|(_, mut response)| response.outputs.remove(0).content);
+        (Vec::from_iter(jobs.iter().map(|job| job.files_read().len())), Vec::from_iter(outputs))
+    };
+    let (readings, cold) = compile((100..140).collect());
+    assert_eq!((&readings[..4], &readings[8..]), (&[2; 4][..], &[1; 32][..]));
+    assert_eq!(compile((100..140).collect()), (vec![1; 40], cold.clone()));
+    let (_, mixed) = compile((200..210).chain(100..140).chain(210..220).collect());
+    assert!(mixed[10..50] == cold);
+    sandbox.amdc("compile 219.ll --target gfx1030 --no-cache -o alone");
+    assert!(mixed[59] == sandbox.read("alone"));
+}

@@ -18,7 +18,7 @@ const LOG_LIMIT: u64 = 1 << 20;
 const START_TIME: Duration = Duration::from_secs(15);
 /// A daemon that is stopping has 30 seconds for its calls and 30 for its uploads, and then flushes its store.
 pub(crate) const STOP_TIME: Duration = Duration::from_secs(90);
-const LOCK_INTERVAL: Duration = Duration::from_millis(5);
+const LOCK_INTERVAL: Duration = Duration::from_millis(1);
 
 /// A cache directory, which holds one store, and its daemon.
 #[derive(Debug, Clone, PartialEq, Eq)]

@@ -7,6 +7,7 @@ use amdc_queries::{
     Source, TargetChoice, state,
 };
 use prost::Message;
+use prost::bytes::Bytes;
 
 use crate::front_end;
 
@@ -76,7 +77,7 @@ pub fn decode(mut request: api::CompileRequest, batch: u64, may_share: bool) -> 
         Some(compile_request::Source::Content(content)) if content.len() > SOURCE_LIMIT => {
             return Err(format!("a source is limited to {} MiB", SOURCE_LIMIT >> 20));
         }
-        Some(compile_request::Source::Content(content)) => Input::Content(source(content.into(), language)?),
+        Some(compile_request::Source::Content(content)) => Input::Content(source(content, language)?),
         Some(compile_request::Source::Tree(tree)) => Input::Content(front_end::source_of_tree(tree.to_source(), tree)?),
         Some(compile_request::Source::Digest(digest)) => {
             Input::Digest(Digest::from_slice(&digest).map_err(|_| "a digest has 32 bytes")?)
@@ -120,10 +121,10 @@ pub fn decode(mut request: api::CompileRequest, batch: u64, may_share: bool) -> 
 }
 
 /// The inverse of [`Source::bytes`].
-pub fn source(bytes: Vec<u8>, language: Language) -> Result<Source, String> {
+pub fn source(bytes: Bytes, language: Language) -> Result<Source, String> {
     match api::SourceTree::from_source(&bytes) {
-        Some(tree) => front_end::source_of_tree(bytes, tree),
-        None if language == Language::Glsl => Ok(front_end::source_of_glsl(bytes)),
+        Some(tree) => front_end::source_of_tree(bytes.into(), tree),
+        None if language == Language::Glsl => Ok(front_end::source_of_glsl(bytes.into())),
         None => Ok(Source::new(bytes)),
     }
 }

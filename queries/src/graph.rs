@@ -56,7 +56,7 @@ pub fn masked(db: &dyn Db, function: Function, traits: UpToFold) -> Step<Machine
 #[salsa::tracked(returns(ref), no_eq)]
 pub fn allocated(db: &dyn Db, function: Function, traits: UpToRegalloc) -> Step<Machine> {
     let code = masked(db, function, traits.0);
-    db.trail().after(code, Stage::Regalloc, traits.1, |(code, traits)| regalloc(code.to_value()?, &traits))
+    db.trail().after(code, Stage::Regalloc, traits.1, |(code, traits)| regalloc(code.into_value()?, &traits))
 }
 
 #[salsa::tracked(returns(ref), no_eq)]

@@ -100,7 +100,7 @@ impl<T: Payload> Item<T> {
         Ok(T::clone(&*self.get()?))
     }
 
-    /// For its only reader: the value itself, which leaves the item.
+    /// The value itself, which leaves the item. A further reader has it from the store.
     pub fn into_value(self) -> Outcome<T> {
         let value = self.get()?;
         self.release();

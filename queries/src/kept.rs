@@ -3,10 +3,10 @@
 
 use std::sync::Arc;
 
+use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 use crate::item::{Item, Lazy, Payload};
-use crate::pipeline::Bytes;
 use crate::shelf::Shelf;
 use crate::store::Series;
 use crate::{Digest, Outcome, Stage, Store, encode};
@@ -37,10 +37,10 @@ impl Stage {
 
 /// A result, as its stage's record has it.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Kept {
+pub struct Kept<Value = Bytes> {
     digest: Digest,
     bytes: usize,
-    value: Option<Arc<Bytes>>,
+    value: Option<Value>,
 }
 
 impl Kept {
@@ -57,7 +57,7 @@ impl Kept {
             Keeping::InTrail => (blake3::hash(&bytes), Some(bytes)),
             Keeping::Apart(series) => (store.put_content_in(series, bytes), None),
         };
-        Self { digest, bytes: size, value: value.map(|bytes| Arc::new(Bytes(bytes))) }
+        Self { digest, bytes: size, value: value.map(Bytes::from) }
     }
 
     /// Stores it as the result of a stage that has no facts.
@@ -65,12 +65,13 @@ impl Kept {
         store.put_record(key, encode(&Outcome::Ok(self)));
     }
 
-    /// The encoded result of such a stage.
-    pub fn read(store: &Store, stage: Stage, key: &Digest) -> Option<Arc<Vec<u8>>> {
-        let kept = store.get_decoded::<Outcome<Kept>>(key)?.ok()?;
+    /// What `take` makes of the encoded result of such a stage.
+    pub fn read<T>(store: &Store, stage: Stage, key: &Digest, take: impl FnOnce(&[u8]) -> Option<T>) -> Option<T> {
+        let record = store.get(key)?;
+        let kept = postcard::from_bytes::<Outcome<Kept<&[u8]>>>(&record).ok()?.ok()?;
         match stage.keeping() {
-            Keeping::Apart(series) => store.get_from(series, &kept.digest),
-            _ => Some(Arc::new(Arc::unwrap_or_clone(kept.value?).0)),
+            Keeping::Apart(series) => take(&store.get_from(series, &kept.digest)?),
+            _ => take(kept.value?),
         }
     }
 
@@ -84,11 +85,11 @@ impl Kept {
     ) -> Item<T> {
         let Kept { digest, bytes, value } = self;
         let decode = |bytes: &[u8]| postcard::from_bytes::<T>(bytes).ok();
-        let at_hand = fresh.or_else(|| decode(&value?.0));
+        let at_hand = fresh.or_else(|| decode(&value?));
         let (reader, writer) = (shelf.store.clone(), shelf.store.clone());
         let load = move || match stage.keeping() {
             Keeping::Key | Keeping::InTrail => None,
-            Keeping::InRecord => decode(&Kept::read(&reader, stage, &digest)?),
+            Keeping::InRecord => Kept::read(&reader, stage, &digest, decode),
             Keeping::Apart(series) => decode(&reader.get_from(series, &digest)?),
         };
         let remake = move || {

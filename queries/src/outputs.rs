@@ -44,7 +44,8 @@ impl Outputs {
         let item = |choice| {
             let choice = encode(choice);
             let Some(key) = outputs.iter().find(|(known, _)| *known == choice)?.1 else { return Some(None) };
-            Some(Some(Item::Held(key, Arc::new(postcard::from_bytes(&Kept::read(store, Stage::Link, &key)?).ok()?))))
+            let output = Kept::read(store, Stage::Link, &key, |bytes| postcard::from_bytes(bytes).ok())?;
+            Some(Some(Item::Held(key, Arc::new(output))))
         };
         let items: Vec<_> = job.targets.iter().map(item).collect::<Option<_>>()?;
         (!job.explain && items.iter().any(Option::is_some)).then_some(Outputs { items, reflection })

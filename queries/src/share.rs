@@ -64,7 +64,7 @@ pub(crate) fn ask_shared<I: Input<Facts = ()>>(
         is_new = false;
     }
     let ((), result) = runner.ask(query, input)?;
-    if is_new && let Some(blob) = Kept::read(store, I::STAGE, &key) {
+    if is_new && let Some(blob) = Kept::read(store, I::STAGE, &key, |bytes| Some(Arc::new(bytes.to_vec()))) {
         tier.publish(Entry { key, parts: vec![(part, blob)] });
     }
     Ok(result)

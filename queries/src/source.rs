@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use amdc_glsl::{Outline, Outliner, Unit, gist};
+use bytes::Bytes;
 
 use crate::item::Item;
-use crate::pipeline::Bytes;
 use crate::runner::Runner;
 use crate::{Digest, encode};
 
@@ -43,18 +43,18 @@ pub(crate) struct Gists {
 }
 
 impl Source {
-    pub fn new(content: Vec<u8>) -> Self {
-        Self::with(content, None)
+    pub fn new(content: impl Into<Bytes>) -> Self {
+        Self::with(content.into(), None)
     }
 
     /// `encoded` stands for the tree in every key, so it must hold all of it.
     pub fn of_tree(encoded: Vec<u8>, tree: Unit) -> Self {
-        Self::with(encoded, Some(Arc::new(tree)))
+        Self::with(encoded.into(), Some(Arc::new(tree)))
     }
 
-    fn with(bytes: Vec<u8>, tree: Option<Arc<Unit>>) -> Self {
+    fn with(bytes: Bytes, tree: Option<Arc<Unit>>) -> Self {
         Self(Arc::new(Shared {
-            bytes: Arc::new(Bytes(bytes)),
+            bytes: Arc::new(bytes),
             digest: OnceLock::new(),
             tree,
             gists: OnceLock::new(),
@@ -64,7 +64,7 @@ impl Source {
     }
 
     pub fn bytes(&self) -> &[u8] {
-        &self.0.bytes.0
+        &self.0.bytes
     }
 
     pub fn digest(&self) -> Digest {

@@ -85,7 +85,7 @@ pub fn work() -> Result<(), Box<dyn Error + Send + Sync>> {
         let source = std::fs::read(Path::new(SOURCES).join(input.digest().to_string()))?;
         // An action may be lost, and then its files are compiled where a crash costs only one.
         job.translator = Some(&amdc_glslang::InThisProcess);
-        results.push(compile_parts(&job, &wire::source(source, job.options.language)?));
+        results.push(compile_parts(&job, &wire::source(source.into(), job.options.language)?));
     }
     Ok(std::fs::write(RESULTS, postcard::to_stdvec(&results)?)?)
 }

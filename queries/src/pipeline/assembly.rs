@@ -8,10 +8,11 @@ use amdc_ir::{Diagnostic, Origin, Os};
 use amdc_link::Format;
 use amdc_object::{Object, OsAbi};
 use amdc_target::{Target, WaveSize};
+use bytes::Bytes;
 use rayon::prelude::*;
 use serde::Serialize;
 
-use super::{Bytes, FAULT_LIMIT, all_or_faults, alone, suitable_targets};
+use super::{FAULT_LIMIT, all_or_faults, alone, suitable_targets};
 use crate::database::Input;
 use crate::item::Item;
 use crate::outputs::Outputs;
@@ -31,7 +32,7 @@ struct Text {
 impl Text {
     fn assemble(&self, target: Target, wave: Option<WaveSize>) -> Outcome<Result<Object, Vec<amdc_asm::Diagnostic>>> {
         let (source, tree) = (self.source.get()?, self.tree.as_deref());
-        let own = tree.map_or(&source.0[..], |tree| file_of(tree, &tree.path).unwrap_or_default());
+        let own = tree.map_or(&source[..], |tree| file_of(tree, &tree.path).unwrap_or_default());
         let files = |name: &str| {
             let found = tree.and_then(|tree| match name.starts_with('/') {
                 true => file_of(tree, &join("/", name)),

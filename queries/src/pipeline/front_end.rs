@@ -14,9 +14,10 @@ use std::time::Duration;
 
 use amdc_glsl::{DebugInfo, Failure, Message, Product, Settings, Slice, Task, Translator, Unit, gist, slice};
 use amdc_ir::{Diagnostic, Origin};
+use bytes::Bytes;
 use serde::Serialize;
 
-use super::{Bytes, FAULT_LIMIT, alone};
+use super::{FAULT_LIMIT, alone};
 use crate::database::Input;
 use crate::history::Footprint;
 use crate::item::Item;
@@ -116,7 +117,7 @@ impl Input for Translate {
     type Result = Bytes;
 
     fn compute(self) -> Outcome<((), Bytes)> {
-        Ok(((), Bytes(self.0.run(Task::Translate(self.1.to_value()?))?.content.into())))
+        Ok(((), self.0.run(Task::Translate(self.1.to_value()?))?.content.into()))
     }
 }
 
@@ -133,8 +134,8 @@ impl Input for TranslateWhole {
     fn compute(self) -> Outcome<(Self::Facts, Bytes)> {
         let Permutation { glslang, preamble, unit, .. } = self.0;
         Ok(match glslang.attempt(Task::TranslateWhole { unit, preamble }) {
-            Ok(Product { content, looked_at }) => ((Vec::new(), looked_at), Bytes(content.into())),
-            Err(errors) => ((errors, Vec::new()), Bytes(Vec::new())),
+            Ok(Product { content, looked_at }) => ((Vec::new(), looked_at), content.into()),
+            Err(errors) => ((errors, Vec::new()), Bytes::new()),
         })
     }
 

@@ -18,8 +18,9 @@ pub use amdc_link::verify;
 use amdc_machine::Code;
 use amdc_middle::resolve::{Outline, Resolution, ResolveOptions, Resolved, resolve};
 use amdc_target::{Generation, PROCESSORS, Processor, Setting, StageTraits, Target};
+use bytes::Bytes;
 use rayon::prelude::*;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 pub use self::front_end::TranslatorLost;
 use self::parse::Parsed;
@@ -46,9 +47,6 @@ pub mod inputs {
 
 /// The most faults that one file reports.
 const FAULT_LIMIT: usize = 20;
-
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Bytes(#[serde(with = "amdc_ir::pod_bytes")] pub Vec<u8>);
 
 pub fn alone(diagnostic: Diagnostic) -> Vec<Fault> {
     vec![diagnostic.into()]
@@ -102,14 +100,14 @@ fn compile_glsl(runner: &Runner, job: &Job, spirv: Item<Bytes>) -> Result<Output
 fn module_outputs(runner: &Runner, job: &Job, source: Item<Bytes>) -> Outcome<Outputs> {
     let content = source.get()?;
     let (kind, extension) = match job.options.emit {
-        Emit::Dxil if amdc_dxil::is_container(&content.0) => ("dxil", "dxil"),
+        Emit::Dxil if amdc_dxil::is_container(&content) => ("dxil", "dxil"),
         Emit::Dxil => return Err(Diagnostic::unsupported("only what dxc makes can be emitted as DXIL")),
-        _ if amdc_spirv::is_spirv(&content.0) => ("spirv", "spv"),
+        _ if amdc_spirv::is_spirv(&content) => ("spirv", "spv"),
         _ => return Err(Diagnostic::unsupported("only shaders can be emitted as SPIR-V")),
     };
     let reflection =
         parse::parse(runner, &job.options, source, false).ok().and_then(|mut parsed| parsed.reflection.take());
-    let output = Output::new(kind, extension, content.0.clone());
+    let output = Output::new(kind, extension, content.to_vec());
     let item = match runner.store() {
         Some(store) => outputs::keep(store, output),
         None => Item::Plain(output.into()),

@@ -7,11 +7,12 @@ use amdc_shader::members::Request;
 use amdc_shader::parts::{Part, Seam};
 use amdc_shader::pipeline::HardwareStage;
 use amdc_spirv::Reflection;
+use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 use super::bodies::{BodyFacts, Memo, Rereader};
 use super::shaders::{self, Linked};
-use super::{Bytes, write_function};
+use super::write_function;
 use crate::database::Input;
 use crate::history::Bodies;
 use crate::item::{Item, Lazy};
@@ -95,8 +96,9 @@ impl Piece {
         let ((), answer) = runner.ask(graph::parsed, input.clone())?;
         let Some(shelf) = shelf else {
             let mut outline = answer.into_value()?;
-            let bodies = outline.functions.iter_mut().filter_map(|function| function.fresh.take()).map(Item::Plain);
-            return Ok(Piece { bodies: bodies.collect(), outline, supplies: Vec::new() });
+            let bodies = outline.functions.iter_mut().map(|function| function.fresh.take().map(Item::Plain));
+            let bodies = bodies.collect::<Option<_>>().ok_or_else(|| Diagnostic::internal("a body was not read"))?;
+            return Ok(Piece { bodies, outline, supplies: Vec::new() });
         };
         let (mut outline, rereader) = (answer.to_value()?, Rereader::new(move || Ok(input.read(None)?.module)));
         let item = |(number, function): (usize, &mut Function)| {
@@ -121,8 +123,8 @@ impl Piece {
 /// `is_for_gfx9` only changes a pipeline that [needs geometry](amdc_ir::shader::Needs::GEOMETRY).
 pub fn parse(runner: &Runner, options: &Options, source: Item<Bytes>, is_for_gfx9: bool) -> Outcome<Parsed> {
     let content = source.get()?;
-    let is_dxil = amdc_dxil::is_container(&content.0);
-    let is_shader = is_dxil || options.language == Language::Spirv || amdc_spirv::is_spirv(&content.0);
+    let is_dxil = amdc_dxil::is_container(&content);
+    let is_shader = is_dxil || options.language == Language::Spirv || amdc_spirv::is_spirv(&content);
     let (reflection, piece) = match options.language {
         _ if is_shader => {
             shaders::read(runner, &source, &request_of(options)?, is_for_gfx9).map(|(all, piece)| (Some(all), piece))?
@@ -194,9 +196,9 @@ impl Parse {
         let read = match &self.reader {
             // This reader alone checks types and dominance by itself.
             Reader::Llvm(source) => {
-                return amdc_llvm::parse_with(&source.get()?.0, memo.map(|memo| memo as _)).map(plain);
+                return amdc_llvm::parse_with(&source.get()?, memo.map(|memo| memo as _)).map(plain);
             }
-            Reader::Mir(source) => plain(amdc_mir::parse(&source.get()?.0)?),
+            Reader::Mir(source) => plain(amdc_mir::parse(&source.get()?)?),
             Reader::Stage(linked) => linked.read()?,
             Reader::Part(part) => plain(part.build()?),
         };

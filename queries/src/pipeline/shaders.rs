@@ -16,9 +16,9 @@ use amdc_shader::linking::{self, Links, Survey, Wanted};
 use amdc_shader::members::{Glimpse, Request, in_module};
 use amdc_shader::pipeline::{self, HardwareStage, Whole};
 use amdc_shader::reflection::{self, Reflection};
+use bytes::Bytes;
 use serde::Serialize;
 
-use super::Bytes;
 use super::parse::{Piece, Reader};
 use crate::database::Input;
 use crate::item::Item;
@@ -41,7 +41,7 @@ macro_rules! with_shaders {
     ($shaders:expr, $work:expr) => {{
         let modules = $shaders.iter().map(|shader| shader.module.get()).collect::<Outcome<Vec<_>>>()?;
         let all = || {
-            $shaders.iter().zip(&modules).map(|(shader, module)| (&module.0[..], &shader.request, &shader.surroundings))
+            $shaders.iter().zip(&modules).map(|(shader, module)| (&module[..], &shader.request, &shader.surroundings))
         };
         match all()
             .map(|(module, request, around)| Some((module, request, around.as_ref()?)))
@@ -83,7 +83,7 @@ impl Linked {
 }
 
 fn shaders_of(runner: &Runner, source: &Item<Bytes>, request: &Request) -> Outcome<Vec<(Glimpse, Arc<Shader>)>> {
-    let whole = &source.get()?.0;
+    let whole = &source.get()?;
     let found: Vec<(Glimpse, Option<Surroundings>)> = match amdc_dxil::is_container(whole) {
         true => amdc_dxil::glimpse(whole, request)?.into_iter().map(|(one, around)| (one, Some(around))).collect(),
         false => amdc_spirv::glimpse(whole, request)?.into_iter().map(|one| (one, None)).collect(),
@@ -91,7 +91,7 @@ fn shaders_of(runner: &Runner, source: &Item<Bytes>, request: &Request) -> Outco
     let mut last = (0..whole.len(), source.clone());
     let each = |(glimpse, surroundings): (Glimpse, _)| {
         if glimpse.bytes != last.0 {
-            last = (glimpse.bytes.clone(), runner.hold(Bytes(whole[glimpse.bytes.clone()].to_vec())));
+            last = (glimpse.bytes.clone(), runner.hold(Bytes::copy_from_slice(&whole[glimpse.bytes.clone()])));
         }
         let shader = Shader { module: last.1.clone(), request: request.narrowed_to(&glimpse), surroundings };
         (glimpse, Arc::new(shader))

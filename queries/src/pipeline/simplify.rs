@@ -3,12 +3,13 @@
 use amdc_ir::{Body, Definition, Initializer, Linkage, Origin, PositionWriter, Positions, SymbolId};
 use amdc_middle::resolve::Outline;
 use amdc_middle::simplify::{self, Known, SiteSource, Step, Summary};
+use bytes::Bytes;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
 use super::parse::{Function, Parsed};
-use super::{Bytes, write_function};
+use super::write_function;
 use crate::database::Input;
 use crate::item::Item;
 use crate::runner::Runner;
@@ -44,7 +45,7 @@ pub fn simplify(runner: &Runner, parsed: &Parsed) -> Outcome<Simplified> {
     }
     let offers: Vec<_> = (parsed.interface.symbols.iter().zip(&is_referenced))
         .map(|(symbol, &is_used)| is_used.then(|| fixed_bytes(symbol)).flatten())
-        .map(|bytes| bytes.map_or(Offer::Nothing, |bytes| Offer::Constant(runner.hold(Bytes(bytes)))))
+        .map(|bytes| bytes.map_or(Offer::Nothing, |bytes| Offer::Constant(runner.hold(Bytes::from(bytes)))))
         .collect();
 
     let mut done: Vec<Option<(Outline, Item<Body>)>> = vec![None; parsed.functions.len()];
@@ -164,11 +165,18 @@ impl Input for Simplify {
         let known: Vec<_> = (offers.iter().zip(&loaded))
             .map(|pair| match pair {
                 (Offer::Inline(_, numbers), (_, Some(callee))) => Known::Inline(callee, numbers),
-                (_, (Some(bytes), _)) => Known::Constant(&bytes.0),
+                (_, (Some(bytes), _)) => Known::Constant(bytes),
                 _ => Known::Nothing,
             })
             .collect();
         Ok(simplify::simplify(&*body.get()?, &known))
+    }
+}
+
+/// Reading a body back costs less than the fresh memory that keeping it would take.
+impl Drop for Simplified {
+    fn drop(&mut self) {
+        self.functions.iter().for_each(|(body, ..)| body.release());
     }
 }
 

@@ -3,8 +3,9 @@
 use amdc_ir::{Diagnostic, Module};
 use amdc_middle::resolve::{ResolveOptions, resolve};
 use amdc_target::StageTraits;
+use bytes::Bytes;
 
-use super::{Bytes, parse, simplify, suitable_targets};
+use super::{parse, simplify, suitable_targets};
 use crate::item::Item;
 use crate::runner::Runner;
 use crate::{Job, Outcome, Stage};

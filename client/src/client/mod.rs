@@ -1,36 +1,30 @@
 //! A connection to a daemon.
 
-use std::collections::{BTreeSet, HashMap, VecDeque};
+mod batch;
+
 use std::io::ErrorKind;
 use std::path::Path;
 use std::time::Duration;
 
 use amdc_platform::socket;
-use amdc_proto::v1::compile_request::Source;
 use amdc_proto::v1::compiler_client::CompilerClient;
-use amdc_proto::v1::{
-    CheckCacheRequest, ClearCacheRequest, CompileRequest, GetStatusRequest, Note, ReadNoteRequest, ShutdownRequest,
-};
+use amdc_proto::v1::{CheckCacheRequest, ClearCacheRequest, GetStatusRequest, Note, ReadNoteRequest, ShutdownRequest};
 use bytes::Bytes;
 use hyper_util::rt::TokioIo;
-use prost::Message;
 use tokio::runtime::Runtime;
-use tokio::sync::mpsc;
-use tokio_stream::StreamExt;
-use tokio_stream::wrappers::{ReceiverStream, UnboundedReceiverStream};
-use tonic::Streaming;
 use tonic::metadata::AsciiMetadataValue;
 use tonic::service::Interceptor;
 use tonic::service::interceptor::InterceptedService;
 use tonic::transport::{Certificate, Channel, ClientTlsConfig, Endpoint};
 use tower::ServiceExt;
 
+pub use self::batch::Batch;
 use crate::home::STOP_TIME;
-use crate::{CacheCheck, CompileResponse, DaemonStatus, Error, Home, Job};
+use crate::{CacheCheck, DaemonStatus, Error, Home, Job};
 
-/// HTTP/2 flow control: wide enough that the daemon keeps sending while the caller writes files.
-const RECEIVE_WINDOW: u32 = 16 << 20;
-const FRAME_SIZE: u32 = 1 << 20;
+/// How much may be on its way from the daemon. It waits in memory, and only a network's delay needs much.
+const NETWORK_WINDOW: u32 = 16 << 20;
+const SOCKET_WINDOW: u32 = 512 << 10;
 const CONNECT_TIME: Duration = Duration::from_secs(10);
 /// A call pings a daemon on the network that has been quiet for this long, and fails if no answer comes.
 const KEEPALIVE_INTERVAL: Duration = Duration::from_secs(10);
@@ -38,8 +32,6 @@ const KEEPALIVE_TIME: Duration = Duration::from_secs(20);
 /// A call to a daemon on a socket probes it after each tick, and fails if a probe has no answer for this many.
 const TICK: Duration = Duration::from_millis(500);
 const SILENT_TICKS: usize = 8;
-/// A batch stops asking ahead once the daemon may want this much source from it.
-const READ_AHEAD_BYTES: usize = 64 << 20;
 
 /// What a client needs to be served over the network.
 #[derive(Clone, Default)]
@@ -160,7 +152,9 @@ impl Client {
         }
         let header = credentials.token.map(|token| AsciiMetadataValue::try_from(format!("Bearer {token}"))).transpose();
         let bearer = Bearer(header.map_err(|_| Error::InvalidRequest("the token must be printable ASCII".to_owned()))?);
-        let endpoint = tuned(endpoint).http2_keep_alive_interval(KEEPALIVE_INTERVAL).keep_alive_timeout(KEEPALIVE_TIME);
+        let endpoint = tuned(endpoint, NETWORK_WINDOW)
+            .http2_keep_alive_interval(KEEPALIVE_INTERVAL)
+            .keep_alive_timeout(KEEPALIVE_TIME);
         Self::new(bearer, false, async { endpoint.connect_timeout(CONNECT_TIME).connect().await })
     }
 
@@ -171,7 +165,7 @@ impl Client {
             std::future::ready(stream.and_then(socket::into_async).map(TokioIo::new))
         });
         Self::new(Bearer::default(), true, async {
-            tuned(Endpoint::from_static("http://amdc")).connect_with_connector(connector).await
+            tuned(Endpoint::from_static("http://amdc"), SOCKET_WINDOW).connect_with_connector(connector).await
         })
     }
 
@@ -218,21 +212,7 @@ impl Client {
     /// Compiles a batch. The iterator gives each job's index and response as it finishes, and ends after an error.
     /// Dropping it cancels the rest.
     pub fn compile<'a>(&'a mut self, jobs: &'a [Job]) -> Batch<'a> {
-        let ((requests, first_attempts), (contents, second_attempts)) = (mpsc::unbounded_channel(), mpsc::channel(1));
-        let call = Call::Unopened(first_attempts, second_attempts);
-        Batch {
-            client: self,
-            jobs,
-            next_job: 0,
-            in_flight: HashMap::new(),
-            bytes_in_flight: 0,
-            last_tree: None,
-            warnings: BTreeSet::new(),
-            requests,
-            missed: VecDeque::new(),
-            contents,
-            call,
-        }
+        Batch::new(self, jobs)
     }
 
     pub fn status(&mut self) -> Result<DaemonStatus, Error> {
@@ -286,11 +266,8 @@ pub fn is_loopback(address: &tonic::transport::Uri) -> bool {
     host.eq_ignore_ascii_case("localhost") || host.parse().is_ok_and(|ip: std::net::IpAddr| ip.is_loopback())
 }
 
-fn tuned(endpoint: Endpoint) -> Endpoint {
-    endpoint
-        .initial_stream_window_size(RECEIVE_WINDOW)
-        .initial_connection_window_size(RECEIVE_WINDOW)
-        .max_frame_size(FRAME_SIZE)
+fn tuned(endpoint: Endpoint, window: u32) -> Endpoint {
+    endpoint.initial_stream_window_size(window).initial_connection_window_size(window).max_frame_size(window / 4)
 }
 
 pub fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
@@ -307,130 +284,4 @@ pub(crate) fn connect_to(path: &Path) -> Result<socket::Stream, Error> {
 
 fn connection_error(error: impl std::error::Error + 'static) -> Error {
     Error::Connection(root_cause(&error))
-}
-
-/// The responses of [`Client::compile`].
-pub struct Batch<'a> {
-    client: &'a mut Client,
-    jobs: &'a [Job],
-    next_job: usize,
-    /// The size of each unanswered job's source. A miss reads it again, which costs less than the memory to keep it.
-    in_flight: HashMap<u64, usize>,
-    bytes_in_flight: usize,
-    last_tree: Option<blake3::Hash>,
-    /// Those that came with a request for content, which the caller never sees.
-    warnings: BTreeSet<String>,
-    requests: mpsc::UnboundedSender<CompileRequest>,
-    /// The jobs whose content the daemon wants. Each is read once the transport has room for it.
-    missed: VecDeque<usize>,
-    contents: mpsc::Sender<CompileRequest>,
-    call: Call,
-}
-
-enum Call {
-    Unopened(mpsc::UnboundedReceiver<CompileRequest>, mpsc::Receiver<CompileRequest>),
-    Open(Box<Streaming<CompileResponse>>),
-    Failed,
-}
-
-enum Event {
-    Response(Box<CompileResponse>),
-    Room(mpsc::OwnedPermit<CompileRequest>),
-}
-
-impl Batch<'_> {
-    fn advance(&mut self) -> Result<Option<CompileResponse>, Error> {
-        while self.next_job < self.jobs.len()
-            && self.in_flight.len() < self.client.max_in_flight
-            && self.bytes_in_flight < READ_AHEAD_BYTES
-        {
-            self.next_job += 1;
-            let mut request = match self.request(self.next_job - 1) {
-                Ok(request) => request,
-                Err(unreadable) => return Ok(Some(*unreadable)),
-            };
-            // The daemon holds on to the last tree of a call, so a tree goes with the first job of a run.
-            let (size, digest) = match (&request.source, self.jobs[self.next_job - 1].tree_digest()) {
-                (_, Some(digest)) if self.last_tree.replace(digest) == Some(digest) => (0, Some(digest)),
-                (Some(Source::Content(content)), _) => (content.len(), Some(blake3::hash(content))),
-                _ => (request.encoded_len(), None),
-            };
-            self.bytes_in_flight += size;
-            self.in_flight.insert(request.id, size);
-            if let Some(digest) = digest {
-                request.source = Some(Source::Digest(Bytes::copy_from_slice(digest.as_bytes())));
-            }
-            // A send fails only once the call has ended, and then the next receive says why.
-            let _ = self.requests.send(request);
-        }
-        while !self.in_flight.is_empty() {
-            let mut response = match self.next_event()? {
-                Event::Response(response) => *response,
-                Event::Room(room) => match self.missed.pop_front().map(|index| self.request(index)) {
-                    Some(Err(unreadable)) => *unreadable,
-                    Some(Ok(request)) => {
-                        room.send(request);
-                        continue;
-                    }
-                    None => continue,
-                },
-            };
-            let unasked = || Error::Daemon("it answered a request that was not made".to_owned());
-            let size = *self.in_flight.get(&response.id).ok_or_else(unasked)?;
-            if response.source_needed {
-                self.warnings.extend(response.warnings);
-                self.missed.push_back(response.id as usize);
-                continue;
-            }
-            self.in_flight.remove(&response.id);
-            self.bytes_in_flight -= size;
-            response.warnings.extend(std::mem::take(&mut self.warnings));
-            response.warnings.dedup();
-            return Ok(Some(response));
-        }
-        Ok(None)
-    }
-
-    fn request(&self, index: usize) -> Result<CompileRequest, Box<CompileResponse>> {
-        let mut request = self.jobs[index].request(index)?;
-        request.required_compiler.clone_from(&self.client.required_compiler);
-        request.remote.clone_from(&self.client.remote);
-        request.required_remote.clone_from(&self.client.required_remote);
-        Ok(request)
-    }
-
-    fn next_event(&mut self) -> Result<Event, Error> {
-        let Client { stub, runtime, deadline, .. } = self.client;
-        let ended = || Error::Connection("it ended the call early".to_owned());
-        runtime.block_on(async {
-            let mut responses = match std::mem::replace(&mut self.call, Call::Failed) {
-                Call::Unopened(requests, contents) => {
-                    let all = UnboundedReceiverStream::new(requests).merge(ReceiverStream::new(contents));
-                    let mut call = tonic::Request::new(all);
-                    deadline.iter().for_each(|time| call.set_timeout(*time));
-                    Box::new(stub.compile(call).await?.into_inner())
-                }
-                Call::Open(responses) => responses,
-                Call::Failed => return Err(ended()),
-            };
-            let event = tokio::select! {
-                biased;
-                Ok(room) = self.contents.clone().reserve_owned(), if !self.missed.is_empty() => Event::Room(room),
-                response = responses.message() => Event::Response(Box::new(response?.ok_or_else(ended)?)),
-            };
-            self.call = Call::Open(responses);
-            Ok::<_, Error>(event)
-        })
-    }
-}
-
-impl Iterator for Batch<'_> {
-    type Item = Result<(usize, CompileResponse), Error>;
-
-    fn next(&mut self) -> Option<Self::Item> {
-        if matches!(self.call, Call::Failed) {
-            return None;
-        }
-        Some(self.advance().transpose()?.map(|response| (response.id as usize, response)))
-    }
 }
