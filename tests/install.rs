@@ -85,4 +85,9 @@ fn the_archives_work_with_nothing_else_installed() {
         assert_eq!(words(&sandbox.run(object, &example("saxpy.launch.json")))[0], 10.5f32.to_bits());
     }
     assert!(sandbox.path("root/whole/share/man/man1/amdc.1").exists());
+    for (archive, has_glslang) in [("whole", true), ("client", false)] {
+        let licences = text(&sandbox.read(&format!("root/{archive}/share/doc/amdc/THIRD-PARTY-LICENSES")));
+        assert!(licences.contains("Microsoft Corporation, Daan Leijen"), "{archive} lacks mimalloc's notice");
+        assert_eq!(licences.contains("The Khronos Group Inc."), has_glslang, "{archive}");
+    }
 }
