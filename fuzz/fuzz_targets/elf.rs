@@ -13,6 +13,10 @@ fuzz_target!(|data: &[u8]| {
     for (_, function, traits) in amdc_verify::functions(&file, target, wave) {
         drop(amdc_verify::verify(&function, &traits));
     }
+    let lines = file.lines().unwrap_or_default();
+    for symbol in &file.object.symbols {
+        _ = lines.at(&file, symbol, 4);
+    }
     let Some(kernel) = file.kernels().next() else { return };
     let launch = Launch {
         kernel: kernel.name.to_owned(),
