@@ -94,6 +94,19 @@ fn another_chip_runs_only_the_stages_from_its_first_different_trait_on() {
 }
 
 #[test]
+fn rdna_1_and_2_share_legalize_unless_the_stack_is_misaligned() {
+    for (align, legalizations) in [(4, None), (1, Some(&1))] {
+        let body = format!(
+            "%slot = alloca [2 x i32], addrspace(5)\nstore volatile i32 %x, ptr addrspace(5) %slot, align {align}
+             fence syncscope(\"workgroup\") release\n%y = load volatile i32, ptr addrspace(5) %slot, align {align}"
+        );
+        let (sandbox, source) = (Sandbox::new(), kernel("k", "", &body));
+        build(&sandbox, &source, "gfx1030");
+        assert_eq!(build(&sandbox, &source, "gfx1010").get("legalize"), legalizations);
+    }
+}
+
+#[test]
 fn code_that_fails_verification_is_not_stored() {
     let sandbox = Sandbox::new();
     // An addition that reads two scalars, one more than the constant bus carries.

@@ -15,7 +15,8 @@ pub struct Concerns {
     atomics: bool,
     float_atomics: bool,
     bfloats: bool,
-    flat: bool,
+    /// It moves bytes through a flat pointer, or may do so on the stack at less than a dword's alignment.
+    flat_width: bool,
     flushes_singles: bool,
     float_products: bool,
     /// It asks for an instruction that only some chips of a generation have.
@@ -43,9 +44,17 @@ impl Concerns {
     pub fn of(body: &Body) -> Self {
         let mut concerns = Self { graphics: body.tables.attributes.is_vulkan, ..Self::default() };
         concerns.stack = body.tables.signature.convention != amdc_ir::Convention::Kernel;
+        concerns.flat_width = concerns.stack;
         concerns.flushes_singles = body.tables.attributes.float_mode.single != amdc_ir::Denormals::Keep;
         for inst in body.insts() {
-            concerns.flat |= inst.op.has_access() && inst.access().space == AddressSpace::Flat;
+            concerns.flat_width |= match inst.op {
+                Op::Call | Op::MemCopy | Op::MemMove => true,
+                op if op.has_access() && op != Op::Fence => match inst.access() {
+                    access if access.space == AddressSpace::Private => access.align() < 4,
+                    access => access.space == AddressSpace::Flat,
+                },
+                _ => false,
+            };
             match inst.op {
                 Op::AtomicRmw | Op::CmpXchg => {
                     let access = inst.access();
@@ -93,7 +102,7 @@ impl Concerns {
         }
         traits.has_wide_scratch &= self.stack;
         traits.has_mad &= self.flushes_singles;
-        if !self.flat && !self.stack {
+        if !self.flat_width {
             traits.flat_width = FlatWidth::Dword;
         }
         traits.has_lds_float_add &= self.float_atomics;
