@@ -117,7 +117,7 @@ impl Input for Translate {
     type Result = Bytes;
 
     fn compute(self) -> Outcome<((), Bytes)> {
-        Ok(((), self.0.run(Task::Translate(self.1.to_value()?))?.content.into()))
+        Ok(((), self.0.run(Task::Translate(self.1.to_value()?))?.content))
     }
 }
 
@@ -134,7 +134,7 @@ impl Input for TranslateWhole {
     fn compute(self) -> Outcome<(Self::Facts, Bytes)> {
         let Permutation { glslang, preamble, unit, .. } = self.0;
         Ok(match glslang.attempt(Task::TranslateWhole { unit, preamble }) {
-            Ok(Product { content, looked_at }) => ((Vec::new(), looked_at), content.into()),
+            Ok(Product { content, looked_at }) => ((Vec::new(), looked_at), content),
             Err(errors) => ((errors, Vec::new()), Bytes::new()),
         })
     }
