@@ -2,6 +2,9 @@
 
 //! Imports an archive, then has the compiler read its entries. Digests keep chance damage from getting that far, so
 //! this also writes entries with a right digest round a damaged value, as a faulty peer would.
+//!
+//! No reader of records may panic. The stages trust the values that they are given, so one of them may, but the engine
+//! must then answer all the same.
 
 use std::sync::LazyLock;
 
@@ -25,6 +28,12 @@ struct Setting {
 }
 
 static SETTING: LazyLock<Setting> = LazyLock::new(|| {
+    let report_finding = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        if panic.location().is_none_or(|place| !place.file().contains("compiler/")) {
+            report_finding(panic);
+        }
+    }));
     let ((_folder, engine), mut archive) = (engine(), Vec::new());
     let targets = TargetChoice::expand(&["gfx1030".to_owned()]).unwrap();
     let job = Job { label: b"file".to_vec(), explain: true, ..Job::new(targets, Options::default()) };
@@ -57,7 +66,7 @@ fuzz_target!(|data: &[u8]| {
     let mut wrong: Vec<u8> = right.iter().zip(damage.iter().chain([0].iter().cycle())).map(|(a, b)| a ^ b).collect();
     wrong.extend(damage.iter().skip(right.len()));
     put(key, &wrong);
-    drop(engine.compile(job, source, &Default::default()));
+    engine.compile(job, source, &Default::default()).result.unwrap();
     drop(engine.look_up(&Job { explain: false, ..job.clone() }, &source.digest()));
     drop(engine.accept(job, &blake3::hash(b"another file"), &[Some(damage.to_vec().into())]));
     put(key, right);

@@ -145,12 +145,11 @@ impl Engine {
             Ok(finish(job, outputs.into_values().map_err(pipeline::alone)?.into_iter().flatten().collect()))
         });
         // A cached failure has no position in this file. Only a fresh run can give one. The front end places its own.
-        if result.is_err()
-            && job.options.glsl.is_none()
-            && !watch.is_cancelled()
-            && let Err(placed) = compile_uncached_under(watch, job, source).result
-        {
-            result = Err(placed);
+        if result.is_err() && job.options.glsl.is_none() && !watch.is_cancelled() {
+            result = compile_uncached_under(watch, job, source).result;
+            if result.is_ok() {
+                self.store.note_fault("a stage failed on stored results, and not on fresh ones");
+            }
         }
         let counts = runner.counters.counts();
         self.totals.add(&counts);
@@ -264,7 +263,11 @@ fn guarded<T>(work: impl FnOnce() -> Result<T, Vec<Fault>>) -> Result<T, Vec<Fau
 
 #[cfg(test)]
 mod tests {
+    use amdc_middle::resolve::Resolution;
+
     use super::*;
+    use crate::Options;
+    use crate::kept::Kept;
 
     #[test]
     fn a_result_that_only_an_earlier_request_could_remake_is_made_from_the_new_one() {
@@ -272,10 +275,34 @@ mod tests {
         let engine = Engine::new(Store::open(root.path(), 1 << 30).unwrap(), 1 << 30, None);
         let source = || Source::new(b"define i32 @f(i32 %x) {\n%y = mul i32 %x, %x\nret i32 %y\n}".to_vec());
         for target in ["gfx900", "gfx1200"] {
-            let job = Job::new(TargetChoice::expand(&[target.to_owned()]).unwrap(), crate::Options::default());
+            let job = Job::new(TargetChoice::expand(&[target.to_owned()]).unwrap(), Options::default());
             let outputs = engine.compile(&job, &source(), &Arc::default()).result.unwrap();
             assert!(outputs == compile_uncached(&job, &source()).result.unwrap());
             engine.store().clear();
         }
+    }
+
+    #[test]
+    fn a_record_that_is_whole_but_wrong_does_not_fail_the_build() {
+        let root = tempfile::tempdir().unwrap();
+        let engine = || Engine::new(Store::open(root.path(), 1 << 30).unwrap(), 1 << 30, None);
+        let source = Source::new(include_bytes!("../../examples/saxpy.ll").to_vec());
+        let job = |target: &str| Job::new(TargetChoice::expand(&[target.to_owned()]).unwrap(), Options::default());
+
+        let first = engine();
+        first.compile(&job("gfx1030"), &source, &Arc::default()).result.unwrap();
+        for key in first.store().keys() {
+            let decode = |bytes: &[u8]| postcard::from_bytes::<Resolution>(bytes).ok().filter(|it| encode(it) == bytes);
+            if let Some(mut resolution) = Kept::read(first.store(), Stage::Resolve, &key, decode) {
+                resolution.is_kept.clear();
+                Kept::new(first.store(), Stage::Resolve, key, &resolution).record(first.store(), &key);
+            }
+        }
+        drop(first);
+
+        let (second, job) = (engine(), job("gfx1031"));
+        let outputs = second.compile(&job, &source, &Arc::default()).result.unwrap();
+        assert!(outputs == compile_uncached(&job, &source).result.unwrap());
+        assert_eq!(second.store().status().faults, 1);
     }
 }

@@ -174,7 +174,7 @@ impl Disk {
         Ok(())
     }
 
-    fn note_fault(&self, error: &io::Error) {
+    pub fn note_fault(&self, error: &io::Error) {
         let count = self.faults.fetch_add(1, Relaxed) + 1;
         if count.is_power_of_two() {
             tracing::warn!(%error, count, "the store failed; what it lost will be computed again");

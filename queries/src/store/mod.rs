@@ -149,6 +149,21 @@ impl Store {
         self.settled().clear();
     }
 
+    /// Counts a fault that only the reader of a value could see.
+    pub(crate) fn note_fault(&self, cause: &str) {
+        self.disk.note_fault(&std::io::Error::other(cause));
+    }
+
+    #[cfg(test)]
+    pub(crate) fn keys(&self) -> Vec<Digest> {
+        let mut keys = Vec::new();
+        for generation in self.settled().snapshot().iter() {
+            let note = |key: &[u8], _| Digest::from_slice(key).map(|key| keys.push(key)).map_err(std::io::Error::other);
+            generation.for_each(note).unwrap();
+        }
+        keys
+    }
+
     /// Reads every entry, and removes the damaged ones.
     pub fn check(&self) -> CheckReport {
         self.settled().check()
