@@ -28,8 +28,10 @@ pub fn may_join(a: &Inst, b: &Inst) -> bool {
     (a.defs[0].0 ^ b.defs[0].0) & 1 != 0 && (can_lead(a) || can_lead(b))
 }
 
-/// For two that [`may_join`].
 pub fn join(isa: Isa, errata: Errata, a: &Inst, b: &Inst) -> Option<Inst> {
+    if !may_join(a, b) {
+        return None;
+    }
     [(a, b), (b, a)].into_iter().filter(|(x, _)| can_lead(x)).find_map(|(x, y)| join_in_order(isa, errata, x, y))
 }
 

@@ -20,7 +20,13 @@ use super::program::{Program, plain};
 const SEARCH_BOUND: usize = 96;
 
 pub fn resolve(program: &mut Program, traits: &EmitTraits, entry: Option<EntrySetup>) {
-    let patterns = possible_patterns(program, traits);
+    let isa = program.isa;
+    let is_possible = |pattern: &&Pattern| {
+        pattern.hazard.may_be_on(isa)
+            && (pattern.hazard != Hazard::ReplayedLoads || traits.replays_loads)
+            && program.blocks.iter().flatten().any(|inst| (pattern.may_cause)(View::new(isa, inst)))
+    };
+    let patterns: Vec<&Pattern> = PATTERNS.iter().filter(is_possible).collect();
     if !patterns.is_empty() {
         let predecessors = program.predecessors();
         for block in 0..program.blocks.len() {
@@ -32,24 +38,6 @@ pub fn resolve(program: &mut Program, traits: &EmitTraits, entry: Option<EntrySe
         }
     }
     scalar_writes::resolve(program, entry.map(|entry| entry.role));
-}
-
-/// Those of the chip for which the program has some cause, in the catalogue's order.
-fn possible_patterns(program: &Program, traits: &EmitTraits) -> Vec<&'static Pattern> {
-    let is_on_chip = |pattern: &&Pattern| {
-        pattern.hazard.may_be_on(program.isa) && (pattern.hazard != Hazard::ReplayedLoads || traits.replays_loads)
-    };
-    let mut patterns = Vec::from_iter(PATTERNS.iter().filter(is_on_chip));
-    let mut without_cause = patterns.clone();
-    for inst in program.blocks.iter().flatten() {
-        if without_cause.is_empty() {
-            break;
-        }
-        let view = View::new(program.isa, inst);
-        without_cause.retain(|pattern| !(pattern.may_cause)(view));
-    }
-    patterns.retain(|&pattern| !without_cause.iter().any(|&other| std::ptr::eq(other, pattern)));
-    patterns
 }
 
 /// The part that the last block runs on into may start with any victim.
