@@ -3,8 +3,8 @@
 //! Imports an archive, then has the compiler read its entries. Digests keep chance damage from getting that far, so
 //! this also writes entries with a right digest round a damaged value, as a faulty peer would.
 //!
-//! No reader of records may panic. The stages trust the values that they are given, so one of them may, but the engine
-//! must then answer all the same.
+//! No reader of records may panic. The pipeline and its stages trust the values that they are given, so they may, but
+//! the engine must then answer all the same.
 
 use std::sync::LazyLock;
 
@@ -30,7 +30,8 @@ struct Setting {
 static SETTING: LazyLock<Setting> = LazyLock::new(|| {
     let report_finding = std::panic::take_hook();
     std::panic::set_hook(Box::new(move |panic| {
-        if panic.location().is_none_or(|place| !place.file().contains("compiler/")) {
+        let file = panic.location().map_or("", |place| place.file());
+        if !file.contains("compiler/") && !file.contains("pipeline/") {
             report_finding(panic);
         }
     }));
