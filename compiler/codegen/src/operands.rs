@@ -145,6 +145,7 @@ impl Admission {
     }
 
     /// Whether the source can stand at this place as it is. If so, it is counted.
+    #[inline]
     pub fn admit(&mut self, index: usize, src: Src) -> bool {
         let spec = self.facts.src(index);
         if !src.is_of_one_kind() {

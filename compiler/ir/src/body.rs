@@ -207,6 +207,7 @@ impl Body {
         &mut self.insts[value.index()]
     }
 
+    #[inline]
     pub fn args(&self, value: Value) -> &[Value] {
         &self.args[self.inst(value).arg_range()]
     }
@@ -258,12 +259,14 @@ impl Body {
     }
 
     /// In the terminator's order. Only a switch can name a block twice.
+    #[inline]
     pub fn successors(&self, block: Block) -> &[Block] {
         let [start, end] = [0, 1].map(|next| self.starts[block.index() + next].successor as usize);
         &self.successors[start..end]
     }
 
     /// In ascending order, each once.
+    #[inline]
     pub fn predecessors(&self, block: Block) -> &[Block] {
         let [start, end] = [0, 1].map(|next| self.starts[block.index() + next].predecessor as usize);
         &self.predecessors[start..end]

@@ -128,6 +128,7 @@ impl Builder {
     }
 
     /// An instruction with no immediate and no flags.
+    #[inline]
     pub fn op(&mut self, op: Op, ty: Type, args: &[Value]) -> Value {
         self.push(op, ty, args, 0, Flags::empty())
     }

@@ -54,6 +54,7 @@ pub struct Diagnostic {
 }
 
 impl Diagnostic {
+    #[cold]
     pub fn new(severity: Severity, message: impl Into<String>) -> Diagnostic {
         Diagnostic { severity, message: message.into(), origin: Origin::UNKNOWN }
     }

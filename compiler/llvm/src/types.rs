@@ -144,6 +144,7 @@ impl Types {
         TypeId(self.entries.len() as u32 - 1)
     }
 
+    #[inline]
     pub fn int(&mut self, bits: u64) -> Result<TypeId> {
         match bits {
             32 => Ok(TypeId::I32),

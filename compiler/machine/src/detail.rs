@@ -70,6 +70,7 @@ impl Detail {
 }
 
 impl Inst {
+    #[inline]
     pub fn detail(&self) -> Detail {
         let [a, b, c, d] = self.mods.detail;
         match self.op.unit() {

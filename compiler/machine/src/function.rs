@@ -232,6 +232,7 @@ impl Function {
         &self.operands[inst.srcs()]
     }
 
+    #[inline]
     pub fn src_tuples(&self, inst: &Inst) -> Tuples<'_> {
         Tuples(self.srcs(inst))
     }

@@ -9,6 +9,7 @@ use super::program::{plain, scalar};
 const ABORTING_TRAP: i32 = 2;
 
 impl Lowerer<'_> {
+    #[inline]
     pub fn make_last_reliable(&mut self, op: Opcode, facts: Facts) {
         let is_abort = op == op::S_TRAP && self.out.last().is_some_and(|trap| trap.mods.imm == ABORTING_TRAP);
         if is_abort && self.isa.has_feature(Feature::TRAP_MAY_BE_SKIPPED) {

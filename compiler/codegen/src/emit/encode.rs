@@ -100,6 +100,7 @@ pub fn encode(
     Ok(Encoded { bytes: linker.join(&straight)?, relocations: relocations.into_iter().map(placed).collect(), sites })
 }
 
+#[inline]
 fn append(isa: Isa, inst: &Inst, bytes: &mut Vec<u8>) -> Result<(), Diagnostic> {
     amdc_isa::encode(isa, inst, bytes).map_err(|error| match error {
         // Modifiers come from the source's own operands and address spaces.

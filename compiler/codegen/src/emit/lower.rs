@@ -91,6 +91,7 @@ impl Lowerer<'_> {
         (self.blocks.len(), self.out.len())
     }
 
+    #[inline]
     fn tag_since(&mut self, (block, index): (usize, usize), site: Site) {
         if site != Site::NONE {
             for inst in self.blocks[block..].iter_mut().chain([&mut self.out]).flatten().skip(index) {
@@ -104,6 +105,7 @@ impl Lowerer<'_> {
         self.out.push(plain(pseudo::MARKER, 0));
     }
 
+    #[inline]
     fn instruction(&mut self, inst: &amdc_machine::Inst) -> Result<(), Diagnostic> {
         let (defs, srcs) = (self.function.defs(inst), self.function.srcs(inst));
         match inst.op {

@@ -407,6 +407,7 @@ impl Scoreboard {
         }
     }
 
+    #[inline]
     fn issue(&mut self, inst: &Inst, facts: Facts) {
         let counts_stores = self.isa.has_feature(Feature::STORE_COUNTER);
         match facts.unit() {

@@ -117,6 +117,7 @@ impl Combiner<'_> {
     }
 
     /// The sources of an operand's own producer, if that is a plain `op`.
+    #[inline]
     fn only_made_for<const N: usize>(&self, op: Opcode, operand: Operand) -> Option<[Operand; N]> {
         let inst =
             Some(&self.function.insts[self.own_producer(operand)?]).filter(|inst| inst.op == op && is_plain(inst))?;
@@ -195,6 +196,7 @@ impl Combiner<'_> {
     }
 
     /// Patterns of commutative instructions, with the merged operand first.
+    #[inline]
     fn special_commuted(&mut self, op: Opcode, inner: Operand, other: Operand) -> Option<()> {
         match op {
             op::V_XOR_B32 => self.either_way(op::V_AND_B32, inner).find_map(|[difference, mask]| {

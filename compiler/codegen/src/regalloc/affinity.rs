@@ -120,6 +120,7 @@ impl Forest<'_> {
         row
     }
 
+    #[inline]
     fn place_of(&mut self, temp: usize) -> (u32, u8) {
         if self.places[temp].0 == NO_GROUP {
             let row = self.new_row(1);
@@ -129,6 +130,7 @@ impl Forest<'_> {
         self.places[temp]
     }
 
+    #[inline]
     fn find(&mut self, (mut row, mut place): (u32, u8)) -> (u32, u8) {
         while self.rows[row as usize].parent != row {
             let above = self.rows[self.rows[row as usize].parent as usize];
@@ -148,6 +150,7 @@ impl Forest<'_> {
     }
 
     /// Makes two places one, if the narrower row fits in the wider. Hulls overstate a phi's conflicts, so `insists`.
+    #[inline]
     fn unite(&mut self, a: (u32, u8), b: (u32, u8), insists: bool) {
         let (mut a, mut b) = (self.find(a), self.find(b));
         if (self.rows[a.0 as usize].width, b.0) < (self.rows[b.0 as usize].width, a.0) {

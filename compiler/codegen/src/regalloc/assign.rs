@@ -160,7 +160,7 @@ impl<'a> Assigner<'a> {
             spilled: Vec::new(),
             is_spilled: vec![false; temps],
             insertions: Vec::new(),
-            states: Vec::with_capacity(blocks * (liveness.pressure as usize + BLOCK).min(FILE_SIZE)),
+            states: Vec::with_capacity(2 * blocks * (liveness.pressure as usize + BLOCK).min(FILE_SIZE)),
             recorded: None,
             mentions: &liveness.mentions,
             entries: vec![0..0; blocks],
@@ -428,9 +428,8 @@ impl<'a> Assigner<'a> {
             group.base = base;
         }
         group.members_to_come -= 1;
-        let update = if group.members_to_come > 0 { RegisterSet::insert } else { RegisterSet::remove };
         for register in group.row() {
-            update(&mut self.reserved, register);
+            if group.members_to_come > 0 { self.reserved.insert(register) } else { self.reserved.remove(register) }
         }
     }
 

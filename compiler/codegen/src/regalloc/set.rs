@@ -44,7 +44,7 @@ impl RegisterSet {
     #[inline]
     pub fn first_of<const N: usize>(sets: [&RegisterSet; N], combine: impl Fn([u64; N]) -> u64) -> Option<usize> {
         (0..FILE_SIZE / 64).find_map(|word| {
-            let bits = combine(sets.map(|set| set.0[word]));
+            let bits = combine(std::array::from_fn(|set| sets[set].0[word]));
             (bits != 0).then(|| 64 * word + bits.trailing_zeros() as usize)
         })
     }

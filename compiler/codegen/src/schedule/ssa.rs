@@ -89,6 +89,7 @@ impl SsaGraph {
         }
     }
 
+    #[inline]
     fn timing(&self, inst: &Inst) -> Timing {
         let mut form = Form {
             has_result: !inst.defs().is_empty(),

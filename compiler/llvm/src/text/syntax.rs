@@ -91,7 +91,15 @@ impl<'s> Syntax<'_, 's> {
 
     #[inline]
     pub fn ty(&mut self) -> Result<TypeId> {
-        self.nested_type(0)
+        // The commonest types, before a local's name or a number, so that no suffix can follow.
+        let (ty, length) = match self.cursor.rest() {
+            [b'i', b'3', b'2', b' ', b'%' | b'0'..=b'9', ..] => (TypeId::I32, 4),
+            [b'i', b'6', b'4', b' ', b'%' | b'0'..=b'9', ..] => (TypeId::I64, 4),
+            [b'f', b'l', b'o', b'a', b't', b' ', b'%' | b'0'..=b'9', ..] => (TypeId::FLOAT, 6),
+            _ => return self.nested_type(0),
+        };
+        self.cursor.position += length;
+        Ok(ty)
     }
 
     fn nested_type(&mut self, depth: u32) -> Result<TypeId> {

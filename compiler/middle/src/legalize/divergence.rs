@@ -153,6 +153,7 @@ impl Divergence {
     }
 
     /// Returns whether the value has just become divergent.
+    #[inline]
     fn update(&mut self, body: &Body, block: Block, value: Value) -> bool {
         if self.is_divergent(value) {
             return false;

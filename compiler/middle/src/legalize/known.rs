@@ -30,6 +30,7 @@ impl Known {
     }
 
     /// The result of `op`, from what is known of each operand and its value if constant.
+    #[inline]
     pub fn of(op: Op, ty: Type, imm: u64, arg: impl Fn(usize) -> (Known, Option<u64>)) -> Known {
         let (bits, all) = (ty.bits(), ty.mask());
         let known = |position| arg(position).0;

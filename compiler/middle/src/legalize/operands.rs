@@ -25,6 +25,7 @@ enum Shape {
 }
 
 /// Of the result, and then of the operands.
+#[inline]
 fn shape(op: Op) -> Option<&'static [Shape]> {
     use Op::*;
     use Shape::*;

@@ -60,6 +60,7 @@ impl<'a> Duplicator<'a> {
         region.is_some() && region != self.regions[place.index()]
     }
 
+    #[inline]
     fn operand(&mut self, value: Value, place: Block) -> Value {
         if self.slots.is_empty() || !self.has_left(value, place) {
             return self.values[value.index()];

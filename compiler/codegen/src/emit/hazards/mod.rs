@@ -20,13 +20,7 @@ use super::program::{Program, plain};
 const SEARCH_BOUND: usize = 96;
 
 pub fn resolve(program: &mut Program, traits: &EmitTraits, entry: Option<EntrySetup>) {
-    let isa = program.isa;
-    let is_possible = |pattern: &&Pattern| {
-        pattern.hazard.may_be_on(isa)
-            && (pattern.hazard != Hazard::ReplayedLoads || traits.replays_loads)
-            && program.blocks.iter().flatten().any(|inst| (pattern.may_cause)(View::new(isa, inst)))
-    };
-    let patterns: Vec<&Pattern> = PATTERNS.iter().filter(is_possible).collect();
+    let patterns = possible_patterns(program, traits);
     if !patterns.is_empty() {
         let predecessors = program.predecessors();
         for block in 0..program.blocks.len() {
@@ -38,6 +32,15 @@ pub fn resolve(program: &mut Program, traits: &EmitTraits, entry: Option<EntrySe
         }
     }
     scalar_writes::resolve(program, entry.map(|entry| entry.role));
+}
+
+/// Those of the chip for which the program has some cause.
+fn possible_patterns(program: &Program, traits: &EmitTraits) -> Vec<&'static Pattern> {
+    let is_on_chip = |pattern: &&Pattern| {
+        pattern.hazard.may_be_on(program.isa) && (pattern.hazard != Hazard::ReplayedLoads || traits.replays_loads)
+    };
+    let views = Vec::from_iter(program.blocks.iter().flatten().map(|inst| View::new(program.isa, inst)));
+    PATTERNS.iter().filter(is_on_chip).filter(|pattern| views.iter().any(|&view| (pattern.may_cause)(view))).collect()
 }
 
 /// The part that the last block runs on into may start with any victim.

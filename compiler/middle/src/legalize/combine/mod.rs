@@ -53,6 +53,7 @@ impl<'a> Combiner<'a> {
     }
 
     /// The result of an operation on two constants of its own type.
+    #[inline]
     fn evaluated(&mut self, op: Op, a: Value, b: Value) -> Option<Value> {
         let value = self.out.evaluated(op, self.ty(a), &[a, b], 0)?;
         Some(self.record(value, Known::constant(self.ty(value), self.out.inst(value).imm)))
@@ -68,6 +69,7 @@ impl<'a> Combiner<'a> {
         self.record(value, known)
     }
 
+    #[inline]
     fn record(&mut self, value: Value, known: Known) -> Value {
         if value.index() == self.known.len() {
             self.known.push(known);

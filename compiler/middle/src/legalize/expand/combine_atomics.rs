@@ -56,6 +56,7 @@ pub fn operand_position(inst: &Inst) -> usize {
 }
 
 /// A pixel shader's first lane may be a helper, and a callee has few registers for whole-wave code.
+#[inline]
 pub fn is_combinable(body: &Body, divergence: &Divergence, value: Value) -> bool {
     const VOLATILE_POLICY: u64 = 1 << 31;
     let (inst, args) = (body.inst(value), body.args(value));

@@ -245,6 +245,7 @@ impl Lowerer<'_> {
         self.some_parts(value, 0, (end - start) as usize)
     }
 
+    #[inline]
     fn some_parts(&mut self, value: Value, first: usize, count: usize) -> Parts {
         let start = self.spans[value.index()].0 as usize + first;
         let mut parts = match self.parts[start..start + count] {
