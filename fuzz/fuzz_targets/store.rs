@@ -3,9 +3,10 @@
 //! Imports an archive, then has the compiler read its entries. Digests keep chance damage from getting that far, so
 //! this also writes entries with a right digest round a damaged value, as a faulty peer would.
 //!
-//! No reader of records may panic. The pipeline and its stages trust the values that they are given, so they may, but
-//! the engine must then answer all the same.
+//! No panic may come from decoding a record, or leave the engine. The stages trust the values that they are given, so
+//! they may trip on one, but the engine must then answer all the same.
 
+use std::backtrace::Backtrace;
 use std::sync::LazyLock;
 
 use amdc_queries::{Engine, Job, Options, Source, Store, TargetChoice};
@@ -28,10 +29,10 @@ struct Setting {
 }
 
 static SETTING: LazyLock<Setting> = LazyLock::new(|| {
+    // libFuzzer's hook would abort at each panic. It aborts for one that is not caught anyway.
     let report_finding = std::panic::take_hook();
     std::panic::set_hook(Box::new(move |panic| {
-        let file = panic.location().map_or("", |place| place.file());
-        if !file.contains("compiler/") && !file.contains("pipeline/") {
+        if Backtrace::force_capture().to_string().contains("postcard") {
             report_finding(panic);
         }
     }));
