@@ -1,6 +1,5 @@
 //! The `amdc` binary, which only dispatches.
 
-mod allocator;
 #[cfg(feature = "compiler")]
 mod local;
 mod manual;
@@ -11,6 +10,9 @@ use std::process::ExitCode;
 
 use amdc_cli::{self as cli, LinkedCompiler};
 use clap::{CommandFactory, Parser, Subcommand};
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 #[cfg(feature = "compiler")]
 const COMPILER: Option<&dyn LinkedCompiler> = Some(&amdc_daemon::Compiler);
