@@ -1,14 +1,15 @@
 //! Decodes a function into the few facts about each instruction that the path checks need, and applies the rules that
 //! concern one instruction alone.
 //!
-//! Decoding is most of the verifier's work, and most instructions differ from an earlier one only in their VGPRs and
-//! their literal. So each such shape is decoded once, with a marked VGPR in each field, and later instructions of that
+//! Decoding is most of the verifier's work, and most instructions differ from an earlier one only in their VGPRs,
+//! their literal or their target. So each such shape is decoded once, with a marked VGPR in each field, and later instructions of that
 //! shape only put their own numbers in.
 
 use std::ops::Range;
 
 use amdc_isa::{
-    Awaited, Counter, Facts, Feature, Flags, Generation, Inst, Isa, MatrixTiming, Opcode, Operand, Registers, Unit, op,
+    Awaited, Counter, Facts, Feature, Flags, Format, Generation, Inst, Isa, MatrixTiming, Opcode, Operand, Registers,
+    Unit, op,
 };
 use amdc_target::Errata;
 
@@ -93,6 +94,9 @@ const FREE_BITS: u64 = 0x7e;
 /// Field `n` of a shape holds the VGPR whose free bits are `MARK * (n + 1)`.
 const MARK: u64 = 0x10;
 
+/// The first nine bits of the program-control instructions, whose last sixteen are an immediate.
+const SOPP: u32 = 0x17f;
+
 /// An instruction's first bytes, with the marked VGPRs in place of its own.
 struct Marked {
     bits: u64,
@@ -117,8 +121,8 @@ impl Marked {
             0x3f => (word, [Some(17), source(0), None, None]),
             0x3e => (word, [None, source(0), Some(9), None]),
             0..0x3e => (word, [Some(17), source(0), Some(9), None]),
-            // `s_nop`, `s_endpgm` and the waits; branches differ in their targets anyway.
-            _ if prefix == 0x17f => (word, [None; 4]),
+            // `s_nop`, `s_endpgm` and the waits.
+            _ if prefix == SOPP => (word, [None; 4]),
             // The rest of the scalar ALU's.
             0x40..0x60 if !is_in_far_jump => (word, [None; 4]),
             _ if is_vop3 && !is_extended(32) => {
@@ -162,6 +166,19 @@ impl Steps {
         let mut known = Known(vec![(u64::MAX, None); room.clamp(2, 8192).next_power_of_two()]);
         let (mut offset, mut jumps, mut far_jump) = (0, Vec::new(), FarJump::default());
         while offset < code.len() {
+            let mut note_branch = |number: usize, next: usize, dwords: i32| {
+                if dwords == 0x3f && isa.has_feature(Feature::BRANCH_OFFSET_BUG) {
+                    return Err((offset, Rule::Hazard, "GFX10.1 mishandles a branch offset of 0x3f".to_owned()));
+                }
+                jumps.push((number, next as i64 + 4 * i64::from(dwords)));
+                Ok(())
+            };
+            if let Some((shape, dwords)) = steps.shared_branch(&mut known, &code[offset..], isa) {
+                note_branch(steps.list.len(), offset + 4, dwords.into())?;
+                steps.add_registers(shape, &[0; 8]);
+                offset += steps.place(function, offset, shape)?;
+                continue;
+            }
             let is_in_far_jump = far_jump.address.is_some();
             let marked = code[offset..].first_chunk::<12>().and_then(|bytes| {
                 Marked::of(u64::from_le_bytes(*bytes.first_chunk()?), isa.generation(), is_in_far_jump)
@@ -169,13 +186,7 @@ impl Steps {
             let shared = marked.and_then(|marked| Some((steps.shared_shape(&mut known, &marked, isa)?, marked)));
             let shape = match shared {
                 Some((shape, marked)) => {
-                    let template = steps.shapes[shape as usize].registers.clone();
-                    for index in template {
-                        let run = steps.registers[index as usize];
-                        let (mark, number) = (mark_of(run), run.first.0);
-                        let first = Operand(number - MARK as u16 * mark as u16 + marked.numbers[mark]);
-                        steps.registers.push(Registers { first, ..run });
-                    }
+                    steps.add_registers(shape, &marked.numbers);
                     shape
                 }
                 None => {
@@ -184,10 +195,7 @@ impl Steps {
                     let Shape { facts, length, .. } = steps.shapes[shape as usize];
                     let next = (offset + usize::from(length)) as i64;
                     if facts.is_branch() && !facts.is(Flags::CALL) {
-                        if inst.mods.imm == 0x3f && isa.has_feature(Feature::BRANCH_OFFSET_BUG) {
-                            return Err((offset, Rule::Hazard, "GFX10.1 mishandles a branch offset of 0x3f".into()));
-                        }
-                        jumps.push((steps.list.len(), next + 4 * i64::from(inst.mods.imm)));
+                        note_branch(steps.list.len(), next as usize, inst.mods.imm)?;
                     } else if facts.unit() == Unit::Salu {
                         let target =
                             far_jump.follow(&inst, next).filter(|target| (1..code.len() as i64).contains(target));
@@ -219,6 +227,27 @@ impl Steps {
         Step { shape, operands: Operands { reads, writes }, summary: place.summary, target }
     }
 
+    /// Those of a shared shape, with these numbers for its marks.
+    #[inline]
+    fn add_registers(&mut self, shape: u32, numbers: &[u16; 8]) {
+        for index in self.shapes[shape as usize].registers.clone() {
+            let run = self.registers[index as usize];
+            let (mark, number) = (mark_of(run), run.first.0);
+            self.registers
+                .push(Registers { first: Operand(number - MARK as u16 * mark as u16 + numbers[mark]), ..run });
+        }
+    }
+
+    /// A short branch's shape, which leaves out its distance, and that distance in dwords.
+    #[inline]
+    fn shared_branch(&mut self, known: &mut Known, code: &[u8], isa: Isa) -> Option<(u32, i16)> {
+        let word = u32::from_le_bytes(*code.first_chunk()?);
+        let marked =
+            (word >> 23 == SOPP).then(|| Marked { bits: (word & !0xffff).into(), numbers: [0; 8], marks: 0 })?;
+        let shape = self.shared_shape(known, &marked, isa)?;
+        self.shapes[shape as usize].facts.is_branch().then_some((shape, word as i16))
+    }
+
     /// The shape of a marked instruction; `None` if it is illegal, or if a marked field turns out to be no VGPR.
     #[inline]
     fn shared_shape(&mut self, known: &mut Known, marked: &Marked, isa: Isa) -> Option<u32> {
@@ -229,7 +258,8 @@ impl Steps {
                 let shape = &self.shapes[*shape as usize];
                 let runs = &self.registers[shape.registers.start as usize..];
                 let marks = runs.iter().fold(0, |marks, run| marks | 1 << mark_of(*run));
-                let may_jump = shape.facts.is_branch() || shape.op == op::S_GETPC_B64;
+                let may_jump =
+                    (shape.facts.is_branch() && shape.facts.format != Format::Sopp) || shape.op == op::S_GETPC_B64;
                 marks & !1 == marked.marks && !may_jump && !shape.special.first.is_vector()
             };
             known.0[slot] = (marked.bits, added.map(|(_, shape)| shape).filter(is_shareable));

@@ -18,6 +18,7 @@ const MAX_SWEEPS: usize = 32;
 
 pub struct Divergence {
     pub plan: Vec<BlockPlan>,
+    pub dominators: Dominators,
     values: Vec<bool>,
     homes: Vec<Block>,
     /// For each block, the header and latch of the smallest divergent loop around it.
@@ -57,6 +58,7 @@ impl Divergence {
         });
         let mut divergence = Divergence {
             plan: plan.collect(),
+            dominators: Dominators::new(body),
             values: vec![false; body.insts().len()],
             homes: body.value_blocks(),
             divergent_loops: vec![NO_LOOP; body.block_count()],
@@ -187,13 +189,14 @@ impl Divergence {
         if self.plan.iter().all(|plan| plan.arrival == Arrival::Direct) {
             return;
         }
-        let dominators = Dominators::new(body);
         // The blocks whose furthest successor is beyond that of every later block.
         let mut reaches: Vec<(Block, Block)> = Vec::new();
         // For each block seen, the header of the outermost finished loop that holds it.
         let mut finished_loops: Vec<(Block, Block)> = Vec::new();
         for block in body.blocks() {
-            if let (Arrival::Collect, Some(mut from)) = (self.plan[block.index()].arrival, dominators.parent(block)) {
+            if let (Arrival::Collect, Some(mut from)) =
+                (self.plan[block.index()].arrival, self.dominators.parent(block))
+            {
                 let around = finished_loops.get(finished_loops.partition_point(|&(_, latch)| latch < from));
                 if let Some(&(header, _)) = around.filter(|&&(header, _)| header <= from) {
                     from = body.predecessors(header)[0];

@@ -11,7 +11,6 @@ mod compare;
 mod halves;
 mod strides;
 
-use amdc_ir::cfg::Dominators;
 use amdc_ir::{Builder, Effect, Flags, Op, Type, Uniformity, Value};
 use amdc_target::LegalizeTraits;
 
@@ -23,22 +22,15 @@ pub struct Combiner<'a> {
     pub out: Builder,
     pub traits: &'a LegalizeTraits,
     divergence: &'a Divergence,
-    dominators: Dominators,
     known: Vec<Known>,
     made: ValueTable,
     strides: strides::Strides,
 }
 
 impl<'a> Combiner<'a> {
-    pub fn new(
-        out: Builder,
-        traits: &'a LegalizeTraits,
-        divergence: &'a Divergence,
-        dominators: Dominators,
-        capacity: usize,
-    ) -> Self {
+    pub fn new(out: Builder, traits: &'a LegalizeTraits, divergence: &'a Divergence, capacity: usize) -> Self {
         let (known, made) = (Vec::with_capacity(capacity), ValueTable::new(capacity, !Flags::DIVERGENT));
-        Combiner { out, traits, divergence, dominators, known, made, strides: strides::Strides::default() }
+        Combiner { out, traits, divergence, known, made, strides: strides::Strides::default() }
     }
 
     /// Makes an instruction just as given, unless an equal one is at hand.
@@ -47,7 +39,8 @@ impl<'a> Combiner<'a> {
             return self.push(op, ty, args, imm, flags);
         }
         let here = self.out.current_block();
-        let serves = |home| self.dominators.dominates(home, here) && self.divergence.loop_left(home, here).is_none();
+        let serves =
+            |home| self.divergence.dominators.dominates(home, here) && self.divergence.loop_left(home, here).is_none();
         let earlier = self.made.find_or_note(&self.out, Form { op, ty, args, imm, flags }, here, serves);
         earlier.unwrap_or_else(|| self.push(op, ty, args, imm, flags))
     }

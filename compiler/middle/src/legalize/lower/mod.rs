@@ -21,7 +21,6 @@ mod transcendental;
 mod usage;
 mod vector;
 
-use amdc_ir::cfg::Dominators;
 use amdc_ir::{Arrival, Block, Body, Builder, Context, Diagnostic, Flags, Inst, IntPredicate, Op, Type, Value};
 use amdc_target::LegalizeTraits;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -46,7 +45,7 @@ pub fn lower(body: &Body, divergence: &Divergence, context: &Context, traits: &L
         body,
         divergence,
         context,
-        c: Combiner::new(out, traits, divergence, Dominators::new(body), capacity),
+        c: Combiner::new(out, traits, divergence, capacity),
         uses: body.use_counts(),
         usage: usage::Usage::of(body),
         frozen: usage::uniformly_frozen(body, divergence),
