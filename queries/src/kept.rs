@@ -85,10 +85,14 @@ impl Kept {
     ) -> Item<T> {
         let Kept { digest, bytes, value } = self;
         let decode = |bytes: &[u8]| postcard::from_bytes::<T>(bytes).ok();
-        let at_hand = fresh.or_else(|| decode(&value?));
+        // A trail's records stay in memory, so their values need not be there a second time.
+        let (in_trail, in_record) = if stage.keeping() == Keeping::InTrail { (value, None) } else { (None, value) };
+        shelf.hold(in_trail.as_ref().map_or(0, Bytes::len));
+        let at_hand = fresh.or_else(|| decode(&in_record?));
         let (reader, writer) = (shelf.store.clone(), shelf.store.clone());
         let load = move || match stage.keeping() {
-            Keeping::Key | Keeping::InTrail => None,
+            Keeping::Key => None,
+            Keeping::InTrail => decode(in_trail.as_ref()?),
             Keeping::InRecord => Kept::read(&reader, stage, &digest, decode),
             Keeping::Apart(series) => decode(&reader.get_from(series, &digest)?),
         };

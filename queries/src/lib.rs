@@ -5,6 +5,7 @@
 //! serialized.
 
 mod database;
+mod encoding;
 mod engine;
 mod graph;
 mod history;
@@ -25,6 +26,7 @@ mod watch;
 pub use amdc_ir::{Diagnostic, Origin, Severity};
 pub use amdc_link::Figures;
 pub use amdc_spirv::{PipelineState, Reflection, reflection, state};
+use encoding::{encode, key_of};
 pub use engine::{Engine, Parts, compile_parts, compile_uncached, compile_uncached_under, module_after};
 pub use history::Explanation;
 pub use job::{Emit, Fault, Glsl, Job, Language, Options, Output, Report, TargetChoice};
@@ -40,12 +42,3 @@ pub type Digest = blake3::Hash;
 pub const IDENTITY: &str = include_str!(concat!(env!("OUT_DIR"), "/identity.txt"));
 
 type Outcome<T> = Result<T, amdc_ir::Diagnostic>;
-
-fn encode(value: &impl serde::Serialize) -> Vec<u8> {
-    postcard::to_stdvec(value).expect("the compiler's types always serialize")
-}
-
-/// The key of a record. It is a keyed hash, so it never equals the digest of any content.
-fn key_of(purpose: &str, inputs: &impl serde::Serialize) -> Digest {
-    blake3::keyed_hash(include_bytes!(concat!(env!("OUT_DIR"), "/identity.bin")), &encode(&(purpose, inputs)))
-}

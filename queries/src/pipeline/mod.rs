@@ -309,7 +309,13 @@ impl Compilation<'_> {
                 Err(diagnostic) => Err(Fault { targets: vec![target], ..diagnostic.into() }),
             }
         });
-        all_or_faults(outputs.collect())
+        let outputs = outputs.collect();
+        for product in products.iter().flatten() {
+            if let Product::Code(code) = product {
+                code.release();
+            }
+        }
+        all_or_faults(outputs)
     }
 
     /// The function's product for each target.
