@@ -34,6 +34,8 @@ static SETTING: LazyLock<Setting> = LazyLock::new(|| {
     std::panic::set_hook(Box::new(move |panic| {
         if Backtrace::force_capture().to_string().contains("postcard") {
             report_finding(panic);
+        } else {
+            eprintln!("{panic}");
         }
     }));
     let ((_folder, engine), mut archive) = (engine(), Vec::new());
