@@ -145,6 +145,7 @@ impl Engine {
             Ok(finish(job, outputs.into_values().map_err(pipeline::alone)?.into_iter().flatten().collect()))
         });
         // A cached failure has no position in this file. Only a fresh run can give one. The front end places its own.
+        // If that run succeeds, the fault was the cache's, and its outputs stand.
         if result.is_err() && job.options.glsl.is_none() && !watch.is_cancelled() {
             result = compile_uncached_under(watch, job, source).result;
             if result.is_ok() {

@@ -2,8 +2,8 @@
 //! concern one instruction alone.
 //!
 //! Decoding is most of the verifier's work, and most instructions differ from an earlier one only in their VGPRs,
-//! their literal or their target. So each such shape is decoded once, with a marked VGPR in each field, and later instructions of that
-//! shape only put their own numbers in.
+//! their literal or their target. So each such shape is decoded once, with a marked VGPR in each field, and later
+//! instructions of that shape only put their own numbers in.
 
 use std::ops::Range;
 
